@@ -1,0 +1,8 @@
+import * as ioredis6 from 'ioredis'
+import * as ioredis5 from 'ioredis5'
+
+/** For `describe.each(clients)('$name', ({ Redis, Cluster }) => ...)`. */
+export const clients = [
+  { name: 'ioredis 6', major: 6, Redis: ioredis6.Redis, Cluster: ioredis6.Cluster },
+  { name: 'ioredis 5', major: 5, Redis: ioredis5.Redis, Cluster: ioredis5.Cluster },
+]

@@ -1,0 +1,1 @@
+export { until } from '../../src/demo/servers/until.ts'
