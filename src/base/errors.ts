@@ -1,0 +1,14 @@
+/** Stable across releases: programs may branch on these. */
+export type ErrorCode =
+  'ALREADY_ATTACHED' | 'CLOSED' | 'INVALID_ARGUMENT' | 'INVALID_POLICY' | 'UNSUPPORTED_CLIENT' | 'WARM_FAILED'
+
+/** An error raised by Heatsink itself. Errors from Redis and from the client pass through unchanged. */
+export class HeatsinkError extends Error {
+  override readonly name: string = 'HeatsinkError'
+  readonly code: ErrorCode
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options)
+    this.code = code
+  }
+}

@@ -1,0 +1,82 @@
+import { readFileSync, statSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import type * as Yaml from 'yaml'
+import { Policy } from './policy.ts'
+import { type FieldPath, invalidPolicy, policySchema } from './schema.ts'
+
+const MAX_FILE_BYTES = 1024 * 1024
+
+/** Reads a YAML or JSON policy file. Throws INVALID_POLICY with the line, the field and the fix. */
+export function readPolicyFile(path: string): Policy {
+  // Loaded on first use: most applications never read a file, and the parser would slow their start.
+  const yaml: typeof Yaml = createRequire(import.meta.url)('yaml')
+  const lines = new yaml.LineCounter()
+  const document = yaml.parseDocument(readText(path), {
+    lineCounter: lines,
+    prettyErrors: false,
+    merge: true,
+  })
+  const lineAt = (offset: number): number => lines.linePos(offset).line
+  const refuse = (offset: number, problem: string): never => {
+    throw invalidPolicy([`line ${lineAt(offset)}: ${problem}`], path)
+  }
+
+  const [error] = [...document.errors, ...document.warnings]
+  if (error) refuse(error.pos[0], `${error.message}${error.code === 'BAD_ALIAS' ? QUOTE_HINT : ''}`)
+  if (document.contents === null) throw invalidPolicy(['the file is empty; write "rules: []" for none'], path)
+
+  yaml.visit(document, {
+    Alias(_, alias) {
+      if (!alias.resolve(document)) refuse(alias.range?.[0] ?? 0, `"*" starts a YAML alias${QUOTE_HINT}`)
+    },
+    Map(_, map) {
+      const seen = new Set<unknown>()
+      for (const { key } of map.items) {
+        if (!yaml.isScalar(key) || typeof key.value !== 'string') continue
+        key.value = FIELD_NAMES.get(key.value.toLowerCase()) ?? key.value
+        if (seen.has(key.value)) refuse(key.range?.[0] ?? 0, `${key.value} is given twice; keep one`)
+        seen.add(key.value)
+      }
+    },
+  })
+
+  const lineOf = (field: FieldPath): number | undefined => {
+    const node = document.getIn(field, true)
+    if (yaml.isNode(node) && node.range) return lineAt(node.range[0])
+    return field.length > 0 ? lineOf(field.slice(0, -1)) : undefined
+  }
+  return new Policy(
+    attempt(path, () => document.toJS()),
+    { name: path, lineOf },
+  )
+}
+
+const QUOTE_HINT = '; put a glob that starts with * in quotes'
+
+function readText(path: string): string {
+  return attempt(path, () => {
+    const file = statSync(path)
+    if (!file.isFile()) throw new Error('it is not a regular file')
+    if (file.size > MAX_FILE_BYTES) throw new Error('the file is larger than the limit of 1 MB')
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))
+  })
+}
+
+function attempt<T>(path: string, step: () => T): T {
+  try {
+    return step()
+  } catch (error) {
+    throw invalidPolicy([(error as Error).message], path)
+  }
+}
+
+/** Every field name in the schema by its lower case, since files are typed without a type checker. */
+const FIELD_NAMES = new Map(fieldNames(policySchema).map((name) => [name.toLowerCase(), name]))
+
+function fieldNames(schema: unknown): string[] {
+  const def = (schema as { def?: Record<string, unknown> } | undefined)?.def
+  if (!def) return []
+  const fields = Object.entries(def.shape ?? {}).flatMap(([name, field]) => [name, ...fieldNames(field)])
+  const inner = [def.innerType, def.element, def.out, ...((def.options as unknown[] | undefined) ?? [])]
+  return [...fields, ...inner.flatMap(fieldNames)]
+}

@@ -1,0 +1,80 @@
+type Token = typeof ANY_RUN | ((char: string) => boolean)
+
+const ANY_RUN = Symbol('*')
+const TOKEN = /\\.|\[(?:\\.|[^\]\\])+\]|./gsu
+const CLASS_ITEM = /(\\.|.)(?:-(\\.|.))?/gsu
+
+export type Matcher = (text: string) => boolean
+
+/** The text that every match starts with. */
+export function literalPrefix(glob: string): string {
+  return /^[^*?[\\]*/.exec(glob)?.[0] ?? ''
+}
+
+export function escapeGlob(text: string): string {
+  return text.replace(/[*?[\]\\]/g, '\\$&')
+}
+
+/** Why a glob cannot be compiled, if it cannot. */
+export function globProblem(glob: string): string | undefined {
+  const parts = glob.match(TOKEN) ?? ([] as string[])
+  if (parts.includes('[')) return 'has a "[" that opens no character class; write \\[ to match the character'
+  if (parts.includes('\\')) return 'ends in a backslash; write \\\\ to match the character'
+  return undefined
+}
+
+/**
+ * Compiles a glob in the syntax of KEYS: `*`, `?`, `[abc]`, `[a-z]`, `[^a]` and `\` to escape. A regular
+ * expression would backtrack once per star; this takes at most pattern length x key length steps.
+ */
+export function compileGlob(glob: string): Matcher {
+  const prefix = literalPrefix(glob)
+  const rest = glob.slice(prefix.length)
+  if (rest === '') return (text) => text === prefix
+  if (rest === '*') return (text) => text.startsWith(prefix)
+  const tokens = (rest.match(TOKEN) ?? []).map(compileToken)
+  return (text) => text.startsWith(prefix) && matches(tokens, [...text.slice(prefix.length)])
+}
+
+function compileToken(part: string): Token {
+  if (part === '*') return ANY_RUN
+  if (part === '?') return () => true
+  if (part.startsWith('[') && part.length > 1) return compileClass(part.slice(1, -1))
+  const literal = withoutEscape(part)
+  return (char) => char === literal
+}
+
+function compileClass(body: string): Token {
+  const negated = body.startsWith('^')
+  const ranges = [...body.slice(negated ? 1 : 0).matchAll(CLASS_ITEM)].map(
+    ([, from = '', to = from]) => [withoutEscape(from), withoutEscape(to)].sort() as [string, string],
+  )
+  return (char) => ranges.some(([from, to]) => char >= from && char <= to) !== negated
+}
+
+function withoutEscape(part: string): string {
+  return part.length > 1 && part.startsWith('\\') ? part.slice(1) : part
+}
+
+function matches(tokens: Token[], chars: string[]): boolean {
+  let at = 0
+  let afterStar = -1
+  let starEnd = 0
+  for (let i = 0; i < chars.length; ) {
+    const token = tokens[at]
+    if (token === ANY_RUN) {
+      afterStar = ++at
+      starEnd = i
+    } else if (token?.(chars[i] as string)) {
+      at++
+      i++
+    } else if (afterStar < 0) {
+      return false
+    } else {
+      at = afterStar
+      i = ++starEnd
+    }
+  }
+  while (tokens[at] === ANY_RUN) at++
+  return at === tokens.length
+}

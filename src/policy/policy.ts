@@ -1,0 +1,71 @@
+import type { Key } from '../redis/key.ts'
+import { compileGlob, escapeGlob, literalPrefix, type Matcher } from './glob.ts'
+import { type Origin, parseSettings, type Rule, type Settings } from './schema.ts'
+
+const PLACEHOLDER = /\{[^{}]*\}/
+
+/** A valid policy, ready to be asked about keys. It never changes; a new one replaces it. */
+export class Policy {
+  readonly settings: Settings
+  /** Some rule serves from memory, or observes what it would serve. */
+  readonly caches: boolean
+  private readonly rules: { rule: Rule; matches: Matcher }[]
+  private readonly pins: Matcher[]
+  private readonly hidden: { rule: Rule; matches: Matcher }[]
+  private readonly templates: { template: string; colons: number; matches: Matcher }[]
+
+  /** Throws INVALID_POLICY with each bad field and its fix. */
+  constructor(input: unknown, origin?: Origin) {
+    this.settings = parseSettings(input, origin)
+    this.rules = this.settings.rules.map((rule) => ({ rule, matches: compileGlob(rule.match) }))
+    this.caches = this.settings.rules.some((rule) => rule.maxStale !== undefined)
+    this.pins = this.rules.filter(({ rule }) => rule.pin).map(({ matches }) => matches)
+    this.hidden = this.rules.filter(({ rule }) => rule.hide)
+    this.templates = this.settings.templates.map((template) => ({
+      template,
+      colons: countColons(template),
+      matches: compileGlob(template.split(PLACEHOLDER).map(escapeGlob).join('?*')),
+    }))
+  }
+
+  ruleFor(key: Key): Rule | undefined {
+    for (const { rule, matches } of this.rules) if (matches(key)) return rule
+    return undefined
+  }
+
+  isPinned(key: Key): boolean {
+    for (const matches of this.pins) if (matches(key)) return this.ruleFor(key)?.pin === true
+    return false
+  }
+
+  /** The glob that hides this key's name. Any rule can hide, so that an earlier rule never exposes a name. */
+  hiddenBy(key: Key): string | undefined {
+    return this.hidden.find(({ matches }) => matches(key))?.rule.match
+  }
+
+  /** A placeholder stands for one or more characters, none of them a colon. */
+  declaredTemplate(key: Key): string | undefined {
+    if (this.templates.length === 0) return undefined
+    const colons = countColons(key)
+    return this.templates.find((entry) => entry.colons === colons && entry.matches(key))?.template
+  }
+
+  /** Rules that can never apply, because an earlier one plainly matches all of their keys. */
+  shadowedRules(): { rule: Rule; by: Rule }[] {
+    const { rules } = this.settings
+    return rules.flatMap((rule, index) => {
+      const by = rules.slice(0, index).find((earlier) => covers(earlier.match, rule.match))
+      const onlyHides = rule.hide && !rule.exact && !rule.pin && rule.maxStale === undefined
+      return by && !onlyHides ? [{ rule, by }] : []
+    })
+  }
+}
+
+function covers(wide: string, narrow: string): boolean {
+  const prefix = literalPrefix(wide)
+  return wide === narrow || (wide === `${prefix}*` && narrow.startsWith(prefix))
+}
+
+function countColons(text: string): number {
+  return text.split(':').length - 1
+}

@@ -1,0 +1,86 @@
+import * as z from 'zod/mini'
+import { HeatsinkError } from '../base/errors.ts'
+import { MAX_KEY_LENGTH } from '../redis/key.ts'
+import { count, duration, expecting, flag, percent, section, size } from './fields.ts'
+import { globProblem } from './glob.ts'
+
+const MAX_LIST = 1000
+const MAX_PROBLEMS = 10
+
+const pattern = (what: string): z.ZodMiniString<string> =>
+  z.string(expecting(what)).check(z.minLength(1, expecting(what)), z.maxLength(MAX_KEY_LENGTH, 'is too long'))
+
+function list<Item extends z.ZodMiniType>(item: Item): z.ZodMiniType<z.output<Item>[], unknown> {
+  const bounded = z
+    .array(z.unknown(), expecting('a list (write [] for none)'))
+    .check(z.maxLength(MAX_LIST, `has more than ${MAX_LIST} items; cover several with one pattern`))
+  return z.prefault(z.pipe(bounded, z.array(item) as z.ZodMiniType<z.output<Item>[], unknown[]>), [])
+}
+
+const rule = section({
+  match: pattern('a glob such as "product:*"').check(
+    z.refine((glob) => !globProblem(glob), { error: (issue) => globProblem(String(issue.input)) }),
+  ),
+  maxStale: z.optional(duration),
+  exact: flag,
+  pin: flag,
+  observe: flag,
+  hide: flag,
+}).check(
+  z.refine(
+    ({ exact, maxStale }) => !exact || maxStale === undefined,
+    'has both exact and maxStale; keep exact to forbid stale answers, or maxStale to allow them',
+  ),
+)
+
+const hot = section({
+  perSecond: z.prefault(count(1, 1e9), 100),
+  share: z.prefault(percent, '10%'),
+  bytesPerSecond: z.prefault(size, '5MB'),
+  coolAfter: z.prefault(duration, '5s'),
+  maxKeys: z.prefault(count(16, 100_000), 4096),
+})
+const big = section({ bytes: z.prefault(size, '100KB'), elements: z.prefault(count(1, 1e9), 5000) })
+const cache = section({ maxBytes: z.prefault(size, '64MB'), maxEntries: z.prefault(count(1, 1e6), 10_000) })
+
+const policy = section({
+  rules: list(rule),
+  templates: list(pattern('a template such as "user:{name}:cart", in quotes')),
+  bypass: flag,
+  hot: z.prefault(hot, {} as z.input<typeof hot>),
+  big: z.prefault(big, {} as z.input<typeof big>),
+  cache: z.prefault(cache, {} as z.input<typeof cache>),
+  version: z.optional(z.literal(1, expecting('1, the only format that this release reads'))),
+})
+
+/** A valid policy with its defaults filled in. Durations are milliseconds and sizes are bytes. */
+export type Settings = z.output<typeof policy>
+export type Rule = z.output<typeof rule>
+
+export const policySchema: z.ZodMiniType<Settings> = policy
+
+export type FieldPath = readonly PropertyKey[]
+
+/** Where a policy came from, for error messages. */
+export interface Origin {
+  name: string
+  lineOf(path: FieldPath): number | undefined
+}
+
+export function parseSettings(input: unknown, origin?: Origin): Settings {
+  const result = policy.safeParse(input)
+  if (result.success) return result.data
+  const { issues } = result.error
+  const problems = issues.slice(0, MAX_PROBLEMS).map((issue) => {
+    const unknown = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : []
+    const line = origin?.lineOf([...issue.path, ...unknown])
+    return `${line ? `line ${line}: ` : ''}${z.core.toDotPath(issue.path) || 'the policy'} ${issue.message}`
+  })
+  if (issues.length > MAX_PROBLEMS) problems.push(`and ${issues.length - MAX_PROBLEMS} more`)
+  throw invalidPolicy(problems, origin?.name)
+}
+
+export function invalidPolicy(problems: string[], file?: string): HeatsinkError {
+  const body = problems.length === 1 ? ` ${problems[0]}` : problems.map((line) => `\n  - ${line}`).join('')
+  return new HeatsinkError('INVALID_POLICY', `Invalid policy${file ? ` in ${file}` : ''}:${body}`)
+}
