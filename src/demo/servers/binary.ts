@@ -10,13 +10,15 @@ export interface FindOptions {
   env?: NodeJS.ProcessEnv
   /** Told before a download starts, because that takes a while. */
   onInstall?: (message: string) => void
+  signal?: AbortSignal
 }
 
 const INSTALL_TIMEOUT_MS = 600_000
 const REMEDY = 'Install Redis or Valkey so that redis-server or valkey-server is on PATH.'
 
 /** The path of a Redis server program. Gets one if it has to, and never starts a system service. */
-export async function findRedisServer({ env = process.env, onInstall }: FindOptions = {}): Promise<string> {
+export async function findRedisServer(options: FindOptions = {}): Promise<string> {
+  const { env = process.env, onInstall, signal } = options
   const chosen = env.HEATSINK_REDIS_SERVER
   if (chosen) {
     const path = chosen.includes('/') ? resolve(chosen) : onPath(chosen, env)
@@ -32,7 +34,7 @@ export async function findRedisServer({ env = process.env, onInstall }: FindOpti
   if (isProgram(unpacked)) return unpacked
 
   const run = async (program: string, args: string[]): Promise<string> =>
-    (await promisify(execFile)(program, args, { env, timeout: INSTALL_TIMEOUT_MS })).stdout
+    (await promisify(execFile)(program, args, { env, signal, timeout: INSTALL_TIMEOUT_MS })).stdout
 
   try {
     if (onPath('apt-get', env) && onPath('dpkg-deb', env)) {

@@ -1,3 +1,4 @@
+import { SLOT_COUNT } from '../../redis/slots.ts'
 import { PrivateServer, type ServerOptions, stopAll } from './server.ts'
 import { until } from './until.ts'
 
@@ -10,7 +11,6 @@ export interface ClusterOptions extends ServerOptions {
 
 type SlotRange = [first: number, last: number, ...owners: [host: string, port: number][]]
 
-const SLOTS = 16_384
 const CLUSTER_CONFIG = ['cluster-enabled yes', 'cluster-node-timeout 5000']
 
 /** A Redis Cluster of private servers. */
@@ -63,7 +63,7 @@ export class PrivateCluster {
   }
 
   async #form(primaries: number, signal?: AbortSignal): Promise<void> {
-    const firstSlot = (index: number) => Math.round((index * SLOTS) / primaries)
+    const firstSlot = (index: number) => Math.round((index * SLOT_COUNT) / primaries)
     for (const [index, node] of this.nodes.entries()) {
       await node.call('cluster', 'set-config-epoch', index + 1)
       if (index >= primaries) continue

@@ -1,0 +1,12 @@
+const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })
+
+export const count = (value: number) => whole.format(value)
+
+export const percent = (value: number) => `${value.toFixed(1)}%`
+
+export const milliseconds = (ms: number) => `${ms.toFixed(ms < 1 ? 2 : 1)} ms`
+
+export function bar(fraction: number, width: number): [filled: string, empty: string] {
+  const filled = Math.round(Math.min(1, Math.max(0, fraction)) * width)
+  return ['█'.repeat(filled), '░'.repeat(width - filled)]
+}

@@ -1,0 +1,34 @@
+#!/usr/bin/env node
+// Only arguments are declared here. Each command's code loads when it runs, so --help stays quick.
+import { createRequire } from 'node:module'
+import { Command, Option } from 'commander'
+import { durationBetween } from './arguments.ts'
+
+const { version, description } = createRequire(import.meta.url)('../../package.json')
+
+const program = new Command('heatsink').description(description).version(version)
+
+program
+  .command('demo')
+  .description('run a flash sale on a private Redis Cluster: bare, attached, and with a rule')
+  .addOption(
+    new Option('--duration <time>', 'how long each of the three storms lasts')
+      .argParser(durationBetween('200ms', '10m'))
+      .default(3000, '3s'),
+  )
+  .option('--json', 'print the figures as JSON')
+  .action(async (options) => (await import('./demo/command.ts')).demo(options))
+
+// A reader that has seen enough, such as `head`, is not a failure.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error) => {
+    if (error.code !== 'EPIPE') throw error
+  })
+}
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  console.error(`error: ${(error as Error).message}`)
+  process.exitCode = 1
+}

@@ -1,0 +1,34 @@
+import type { Seeds } from './shop.ts'
+import type { Latency } from './traffic.ts'
+
+export const STORM_PER_SEC = 200_000
+export const BROWSING_PER_SEC = 1500
+export const BYSTANDERS_PER_SEC = 500
+export const SALES_PER_SEC = 5
+export const RULE = { match: 'product:*', maxStale: '1s' }
+/** The storm is absorbed once this share of the application's reads needs no command of its own. */
+export const ABSORBED_SHARE = 0.9
+
+export const MODES = ['bare', 'attached', 'rule'] as const
+export type Mode = (typeof MODES)[number]
+
+export interface AppPlan {
+  seeds: Seeds
+  mode: Mode
+  durationMs: number
+}
+
+/** What the application measured of the storm. Times count from its start; null means never. */
+export interface StormFigures extends Latency {
+  reads: number
+  turnedAway: number
+  elapsedMs: number
+  detectMs: number | null
+  absorbMs: number | null
+}
+
+export type AppMessage =
+  | { type: 'ready' }
+  | { type: 'progress'; reads: number; elapsedMs: number }
+  | { type: 'done'; figures: StormFigures }
+  | { type: 'failed'; reason: string }
