@@ -8,6 +8,8 @@ const POLL_MS = 250
 
 export interface PolicyListener {
   changed(policy: Policy): void
+  /** The file is valid, whether or not the policy in it is new. */
+  accepted(): void
   refused(error: Error): void
 }
 
@@ -42,6 +44,7 @@ export function watchPolicyFile(
     handled = version
     try {
       const next = readPolicyFile(path)
+      listener.accepted()
       if (JSON.stringify(next.settings) === JSON.stringify(current.settings)) return
       current = next
       listener.changed(next)

@@ -1,0 +1,237 @@
+import type { Clock } from '../base/clock.ts'
+import type { Random } from '../base/random.ts'
+import { Detector, type DetectorHost } from '../detect/detector.ts'
+import type { KeyStats } from '../detect/key-stats.ts'
+import type { Policy } from '../policy/policy.ts'
+import { type CommandSpec, keysOf } from '../redis/commands.ts'
+import { type Argument, type Key, toKey } from '../redis/key.ts'
+import { Capabilities } from './capabilities.ts'
+import type { Emit } from './events.ts'
+import { Filler } from './filler.ts'
+import { HotKey } from './hot-key.ts'
+import { HotKeys } from './hot-keys.ts'
+import { type Form, type Link, request } from './link.ts'
+import { TICK_MS, type TrackerState } from './node-tracker.ts'
+import { OwnWrites } from './own-writes.ts'
+import { Reader } from './reader.ts'
+import { Reports } from './reports.ts'
+import { Session } from './session.ts'
+import { Sharing } from './sharing.ts'
+import { Store } from './store.ts'
+import { Tracking, type TrackingHost } from './tracking.ts'
+import { Warmer } from './warmer.ts'
+import { Warnings } from './warnings.ts'
+
+const TICKS_PER_SWEEP = 1000 / TICK_MS
+
+export interface EngineOptions {
+  link: Link
+  policy: Policy
+  clock: Clock
+  random: Random
+  emit: Emit
+}
+
+/** Call once, when a command has been answered (`ok`, with the raw reply) or has failed. */
+export type Settled = (ok: boolean, raw?: unknown) => void
+
+/**
+ * Decides what happens to the commands of one connection. An adapter offers it each read through `reader`,
+ * and tells it of every command that goes on to Redis through `issued`. This class wires the parts together
+ * and keeps them in step with the policy and the connection.
+ */
+export class Engine implements DetectorHost, TrackingHost {
+  policy: Policy
+  closed = false
+  readonly link: Link
+  readonly clock: Clock
+  readonly detector: Detector
+  readonly hotKeys: HotKeys
+  readonly warnings: Warnings
+  readonly session: Session
+  readonly writes: OwnWrites = new OwnWrites()
+  readonly capabilities: Capabilities
+  readonly tracking: Tracking
+  readonly store: Store
+  readonly sharing: Sharing
+  readonly filler: Filler
+  readonly reader: Reader
+  readonly warmer: Warmer
+  readonly reports: Reports
+  private readonly emit: Emit
+  private readonly stopTicking: () => void
+  private switchedOff = false
+  private ticks = 0
+
+  constructor({ link, policy, clock, random, emit }: EngineOptions) {
+    this.link = link
+    this.policy = policy
+    this.clock = clock
+    this.emit = emit
+    this.detector = new Detector(policy, this, clock, random)
+    this.hotKeys = new HotKeys(link.keyPrefix)
+    this.warnings = new Warnings((warning) => emit('warning', warning))
+    this.session = new Session(link)
+    this.capabilities = new Capabilities(link)
+    this.tracking = new Tracking(link, this, this.warnings)
+    this.store = new Store(policy.settings.cache)
+    this.sharing = new Sharing(this)
+    this.filler = new Filler(this)
+    this.reader = new Reader(this)
+    this.warmer = new Warmer(this)
+    this.reports = new Reports(this)
+    this.stopTicking = clock.every(TICK_MS, () => this.tick())
+    this.setPolicy(policy)
+  }
+
+  get bypassed(): boolean {
+    return !this.reader.enabled
+  }
+
+  /** The application issued a command that goes to Redis. Flush the waiting reads first. */
+  issued(spec: CommandSpec, args: readonly Argument[]): Settled | undefined {
+    const { effect } = spec
+    if (effect === 'none') return undefined
+    const keys = keysOf(spec, args)
+    if (effect !== 'read') this.sharing.secure(effect === 'write' || effect === 'unknown' ? keys : undefined)
+    const written = effect === 'read' ? undefined : this.change(spec, args, keys)
+    const counted = (effect === 'read' || effect === 'write') && this.reader.enabled
+    const observer = counted ? this.detector.record(spec, args, keys) : undefined
+    if (!observer) return written
+    return (ok, raw) => {
+      written?.()
+      if (ok) observer(raw)
+    }
+  }
+
+  /** The client is sending a command that it had held back, or sending it again. */
+  reissued(spec: CommandSpec, args: readonly Argument[]): Settled | undefined {
+    return spec.effect === 'none' || spec.effect === 'read'
+      ? undefined
+      : this.change(spec, args, keysOf(spec, args))
+  }
+
+  /** Sends a read on the application's behalf, counted and ordered as if it had issued it. */
+  async forward(form: Form, args: readonly Argument[]): Promise<unknown> {
+    const key = toKey(args[0] as Argument)
+    this.sharing.flush()
+    const settled = this.issued(form.spec, args)
+    const raw = await request(this.link, 'queued', key, form.spec.name, args)
+    settled?.(true, raw)
+    return form.decode(raw, key)
+  }
+
+  /** Settles every waiting read's place in the order, before commands that cannot be inspected one by one. */
+  barrier(): void {
+    this.sharing.flush()
+    this.sharing.secure()
+  }
+
+  /** The connection to one node, or to all, is gone. What replaces it may lead to other data. */
+  disconnected(node?: string): void {
+    this.invalidated(null)
+    this.session.end(node)
+    this.tracking.close(node)
+    this.capabilities.reset()
+    this.sharing.reset()
+    if (node === undefined) this.writes.reset()
+  }
+
+  setPolicy(policy: Policy): void {
+    this.policy = policy
+    this.reconfigure()
+    this.store.resize(policy.settings.cache)
+    this.detector.setPolicy(policy)
+    for (const hot of this.hotKeys.all()) hot.apply(policy.ruleFor(hot.key))
+    this.warnings.withdraw('rule-shadowed')
+    const [shadowed] = policy.shadowedRules()
+    if (!shadowed) return
+    const [rule, by] = [shadowed.rule.match, shadowed.by.match].map((glob) => JSON.stringify(glob))
+    const message = `The rule for ${rule} never applies, because the earlier rule for ${by} matches first.`
+    this.warnings.raise({ code: 'rule-shadowed', message, remedy: 'Put the narrower rule first.' })
+  }
+
+  setBypass(on: boolean): void {
+    this.switchedOff = on
+    this.reconfigure()
+  }
+
+  close(): void {
+    this.closed = true
+    this.reconfigure()
+    this.stopTicking()
+  }
+
+  invalidated(key: Key | null): void {
+    if (key === null) {
+      for (const hot of this.hotKeys.all()) this.store.evict(hot)
+      return
+    }
+    const hot = this.hotKeys.get(key)
+    if (hot) this.store.evict(hot)
+  }
+
+  trackingChanged(node: string, state: TrackerState): void {
+    this.emit('tracking', { node, state })
+  }
+
+  nodeOf(key: Key): string {
+    return this.link.nodeOf(key)
+  }
+
+  heated(stats: KeyStats): void {
+    const hot = new HotKey(stats, this.link.clustered)
+    hot.apply(this.policy.ruleFor(stats.key))
+    this.hotKeys.add(hot)
+    this.emit('hot', this.reports.key(stats))
+  }
+
+  cooled(stats: KeyStats): void {
+    const hot = this.hotKeys.get(stats.key) as HotKey
+    this.store.evict(hot)
+    hot.apply(undefined)
+    this.hotKeys.delete(hot)
+    this.emit('cool', this.reports.key(stats))
+  }
+
+  foundBig(stats: KeyStats): void {
+    this.emit('big', this.reports.key(stats))
+  }
+
+  private change(
+    spec: CommandSpec,
+    args: readonly Argument[],
+    keys: readonly Key[],
+  ): (() => void) | undefined {
+    if (spec.effect === 'transaction') {
+      this.session.opening(spec.name, args)
+      this.reader.turns.slowDown()
+      return undefined
+    }
+    if (!this.policy.caches) return undefined
+    const changed = spec.effect === 'everything' ? [null] : keys
+    for (const key of changed) this.invalidated(key)
+    return this.writes.begin(changed)
+  }
+
+  private reconfigure(): void {
+    this.barrier()
+    this.invalidated(null)
+    this.reader.enabled = !this.closed && !this.switchedOff && !this.policy.settings.bypass
+    this.reader.pins = this.reader.enabled && this.policy.settings.rules.some((rule) => rule.pin)
+    if (!this.reader.enabled || !this.policy.caches) this.tracking.close()
+    if (!this.reader.enabled) this.capabilities.reset()
+  }
+
+  private tick(): void {
+    const now = this.clock.now()
+    this.detector.tick(now)
+    this.tracking.tick(this.store.entries > 0)
+    this.warmer.refresh(now)
+    if (++this.ticks % TICKS_PER_SWEEP !== 0) return
+    this.capabilities.tick(now)
+    this.store.dropExpired(now)
+    this.hotKeys.sweep(this.store.entries)
+    for (const report of this.reports.newSuggestions(now)) this.emit('suggestion', report)
+  }
+}

@@ -1,0 +1,59 @@
+/** Something that costs protection, with what to do about it. It never holds a key name or a value. */
+export interface Warning {
+  code: WarningCode
+  message: string
+  remedy: string
+}
+
+const WARNINGS = {
+  'tracking-denied': [
+    'Redis refused client tracking, so a write from another client is seen only when maxStale runs out.',
+    'Allow +client|id +client|tracking +subscribe &__redis__:invalidate for this user, or keep maxStale short.',
+  ],
+  'tracking-lost': [
+    'A tracking connection failed, so until it is back a write from another client is seen only when maxStale runs out.',
+    'Heatsink keeps reconnecting. If this lasts, check maxclients and the network: it needs two more connections per node.',
+  ],
+  'ttl-denied': [
+    'Redis refused to report a TTL, so keys cannot be cached safely. Their reads are still shared.',
+    'Allow +pttl for this user, and +hpttl +hkeys +spttl +smembers where the server has member TTLs.',
+  ],
+  'snapshot-denied': [
+    'Redis refused MGET or MULTI, so interleaved reads of several hot keys are shared less.',
+    'Allow +mget +multi +exec for this user, or give the keys a maxStale rule.',
+  ],
+  'cache-full': [
+    'A hot key did not fit in the cache. Its reads are still shared.',
+    'Raise cache.maxBytes or cache.maxEntries, or narrow the rules.',
+  ],
+} as const
+
+export type WarningCode = keyof typeof WARNINGS | 'rule-shadowed' | 'policy-refused'
+
+/** Reports each kind of trouble once, and remembers it for `stats()`. */
+export class Warnings {
+  private readonly raised = new Map<WarningCode, Warning>()
+  private readonly report: (warning: Warning) => void
+
+  constructor(report: (warning: Warning) => void) {
+    this.report = report
+  }
+
+  once(code: keyof typeof WARNINGS): void {
+    const [message, remedy] = WARNINGS[code]
+    if (!this.raised.has(code)) this.raise({ code, message, remedy })
+  }
+
+  raise(warning: Warning): void {
+    this.raised.set(warning.code, warning)
+    this.report({ ...warning })
+  }
+
+  withdraw(code: WarningCode): void {
+    this.raised.delete(code)
+  }
+
+  list(): Warning[] {
+    return [...this.raised.values()].map((warning) => ({ ...warning }))
+  }
+}

@@ -1,0 +1,18 @@
+export { type ErrorCode, HeatsinkError } from './base/errors.ts'
+export type { Events as SinkEvents } from './engine/events.ts'
+export type {
+  HotKeyReport,
+  KeyKind,
+  MemberReport,
+  Rates,
+  Stats,
+  TemplateReport,
+} from './engine/report-types.ts'
+export type { TrackingState, TrackingStatus } from './engine/tracking.ts'
+export type { WarmResult } from './engine/warmer.ts'
+export type { Warning, WarningCode } from './engine/warnings.ts'
+export type { PolicyInput, RuleInput } from './policy/input.ts'
+export { type AttachOptions, attach, type RedisClient } from './sdk/attach.ts'
+export type { MetricsRegistry } from './sdk/metrics.ts'
+export type { Sink } from './sdk/sink.ts'
+export type { WarmItem } from './sdk/warm-items.ts'

@@ -1,0 +1,11 @@
+/** The server does not know the command: it is too old, or the command was renamed. */
+export function isUnknownCommand(error: unknown): boolean {
+  return error instanceof Error && /^ERR.* unknown (sub)?command/i.test(error.message)
+}
+
+/** The server will not run this command for this user, and trying again will not help. */
+export function isDenied(error: unknown): boolean {
+  return (
+    isUnknownCommand(error) || (error instanceof Error && /^(NOPERM|NOAUTH|WRONGPASS)\b/.test(error.message))
+  )
+}

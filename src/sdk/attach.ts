@@ -1,0 +1,61 @@
+import { systemClock } from '../base/clock.ts'
+import { HeatsinkError } from '../base/errors.ts'
+import type { PolicyInput } from '../policy/input.ts'
+import { Policy } from '../policy/policy.ts'
+import { invalidPolicy } from '../policy/schema.ts'
+import { ioredisAdapter } from './ioredis/adapter.ts'
+import { isIoredis } from './ioredis/types.ts'
+import { type Environment, Sink } from './sink.ts'
+
+/** An ioredis 5 or 6 `Redis` or `Cluster`. */
+export interface RedisClient {
+  status: string
+  sendCommand(...args: never[]): unknown
+}
+
+export interface AttachOptions extends PolicyInput {
+  /** A YAML or JSON file that holds the whole policy, in place of the other options. It is reloaded on change. */
+  policyFile?: string
+}
+
+/** Shared by the ESM and CommonJS builds, and by any other copy of the package. */
+const ATTACHED = Symbol.for('redis-heatsink.attached')
+const globals = globalThis as { [ATTACHED]?: WeakSet<object> }
+
+/** Puts Heatsink under an existing client. The application goes on using that client as before. */
+export function attach(client: RedisClient, options: AttachOptions = {}): Sink {
+  return attachIn({ clock: systemClock, random: Math.random }, client, options)
+}
+
+export function attachIn(environment: Environment, client: RedisClient, options: AttachOptions = {}): Sink {
+  if (!isIoredis(client)) {
+    throw new HeatsinkError(
+      'UNSUPPORTED_CLIENT',
+      'attach() takes an ioredis 5 or 6 client: a Redis or a Cluster',
+    )
+  }
+  globals[ATTACHED] ??= new WeakSet()
+  const attached = globals[ATTACHED]
+  if (attached.has(client)) {
+    throw new HeatsinkError(
+      'ALREADY_ATTACHED',
+      'This client is already attached; use that sink, or close() it first',
+    )
+  }
+  const sink = new Sink(ioredisAdapter(client), policySource(options), environment, () =>
+    attached.delete(client),
+  )
+  attached.add(client)
+  return sink
+}
+
+function policySource(options: AttachOptions): Policy | string {
+  if (typeof options !== 'object' || options === null || !('policyFile' in options))
+    return new Policy(options)
+  const { policyFile, ...policy } = options
+  if (policyFile === undefined) return new Policy(policy)
+  if (typeof policyFile !== 'string' || policyFile === '') throw invalidPolicy(['policyFile must be a path'])
+  const [other] = Object.entries(policy).find(([, value]) => value !== undefined) ?? []
+  if (other) throw invalidPolicy([`${other} cannot be given beside policyFile; move it into the file`])
+  return policyFile
+}

@@ -1,0 +1,28 @@
+import type { Adapter } from '../adapter.ts'
+import { Hooks } from '../hooks.ts'
+import { CommandTap } from './commands.ts'
+import { followConnection } from './connection.ts'
+import { IoredisLink } from './link.ts'
+import { hookPipelines } from './pipelines.ts'
+import { hookReads } from './reads.ts'
+import type { Client } from './types.ts'
+
+export function ioredisAdapter(client: Client): Adapter {
+  const link = new IoredisLink(client)
+  return {
+    link,
+    prefixed: (name) => link.prefixed(name),
+    install(engine, clientEnded) {
+      const hooks = new Hooks(client, true)
+      const tap = new CommandTap(client, engine, link)
+      tap.hookClient(hooks)
+      hookReads(client, hooks, engine, link)
+      hookPipelines(client, hooks, engine, link, tap)
+      const unfollow = followConnection(client, hooks, engine, link, tap, clientEnded)
+      return () => {
+        unfollow()
+        hooks.restore()
+      }
+    },
+  }
+}

@@ -1,0 +1,116 @@
+import type { Engine } from '../../engine/engine.ts'
+import type { Form } from '../../engine/link.ts'
+import { type CommandSpec, commandSpec } from '../../redis/commands.ts'
+import { toKey } from '../../redis/key.ts'
+import type { Hooks } from '../hooks.ts'
+import type { IoredisLink } from './link.ts'
+import { onSettled, resolveWith } from './settle.ts'
+import { addressOf, type Client, type Command } from './types.ts'
+
+/** Commands pass `sendCommand` again after an offline queue, a reconnect, a redirection or an automatic pipeline. */
+const SEEN = Symbol('heatsink.seen')
+type Marked = Command & { [SEEN]?: true }
+
+const SUBSCRIBES = new Set(['subscribe', 'psubscribe', 'ssubscribe'])
+const HANDSHAKE = new Set(['hello', 'auth', 'select'])
+
+/** Shows the engine every command that goes to Redis, whichever way the application sends it. */
+export class CommandTap {
+  private readonly client: Client
+  private readonly engine: Engine
+  private readonly link: IoredisLink
+
+  constructor(client: Client, engine: Engine, link: IoredisLink) {
+    this.client = client
+    this.engine = engine
+    this.link = link
+  }
+
+  hookClient(hooks: Hooks): void {
+    const tap = this
+    hooks.add(
+      'sendCommand',
+      (next) =>
+        function (this: Client, command: Marked, stream?: unknown, node?: { redis?: Client }) {
+          if (tap.isOurs(command)) return next().call(this, command, stream, node)
+          const spec = tap.specOf(command)
+          if (spec.read && !stream && !node && tap.answer(command)) return command.promise
+          tap.sending(command, spec, stream, node?.redis)
+          return next().call(this, command, stream, node)
+        },
+    )
+  }
+
+  /** For what is sent straight to a node of a cluster, such as FLUSHALL on each of `nodes()`. */
+  hookNode(hooks: Hooks): void {
+    const tap = this
+    hooks.add(
+      'sendCommand',
+      (next) =>
+        function (this: Client, command: Marked, stream?: unknown) {
+          const known = command[SEEN] || tap.isOurs(command)
+          if (!known && !(this.status === 'connect' && HANDSHAKE.has(command.name))) {
+            tap.sending(command, tap.specOf(command), stream, this)
+          }
+          return next().call(this, command, stream)
+        },
+    )
+  }
+
+  /** The application has issued the command. Waiting reads must have been sent. */
+  issued(command: Marked, spec: CommandSpec = this.specOf(command)): void {
+    command[SEEN] = true
+    const settled = this.engine.issued(spec, command.args)
+    if (settled) onSettled(command, settled)
+  }
+
+  /** The form of a read that ioredis built itself. */
+  formOf(command: Command): Form | undefined {
+    const binary = !command.replyEncoding
+    const ordinary = command.constructor === this.link.Command && (binary || command.replyEncoding === 'utf8')
+    return ordinary ? this.link.forms.get(command.name, binary) : undefined
+  }
+
+  specOf(command: Command): CommandSpec {
+    const spec = commandSpec(command.name)
+    // Over RESP2 a subscriber can no longer read, so subscribing changes what every read gives.
+    const endsReads = spec.effect === 'none' && SUBSCRIBES.has(spec.name) && !this.link.clustered
+    return endsReads && this.client.condition?.protocol !== 3 ? commandSpec('select') : spec
+  }
+
+  private isOurs(command: Command): boolean {
+    return command.constructor === this.link.OwnCommand || this.engine.closed
+  }
+
+  /** Offers a read that came past the methods, through a subclass or a function bound before `attach`. */
+  private answer(command: Marked): boolean {
+    const { engine } = this
+    const [key] = command.args
+    if (command[SEEN] || key === undefined || this.client.options.enableAutoPipelining) return false
+    const form = engine.hotKeys.size > 0 && engine.hotKeys.get(toKey(key)) && this.formOf(command)
+    const answer = form && form.spec.name !== 'mget' && engine.reader.offer(form, command.args)
+    if (!answer) return false
+    answer.then(
+      (value) => resolveWith(command, value),
+      (error) => command.reject(error),
+    )
+    return true
+  }
+
+  private sending(command: Marked, spec: CommandSpec, stream: unknown, node: Client | undefined): void {
+    const { engine } = this
+    // A pipeline reaches the socket in one write after its last command. Anything sent in the middle would
+    // be written before it but queued inside it, and get another command's reply.
+    if (!stream) engine.sharing.flush()
+    else if (!command[SEEN] && !command.pipelineIndex) engine.barrier()
+    if (command[SEEN]) {
+      const settled = engine.reissued(spec, command.args)
+      if (settled) onSettled(command, settled)
+    } else {
+      this.issued(command, spec)
+    }
+    if (spec.effect === 'transaction' || spec.name === 'reset') {
+      engine.session.closing(spec.name, node && addressOf(node))
+    }
+  }
+}

@@ -1,0 +1,161 @@
+import type { Socket } from 'node:net'
+import { noop } from '../../base/noop.ts'
+import type { Done, Form, Link, Route, SideConnection, SideListener } from '../../engine/link.ts'
+import { type Argument, type Key, toArgument, toKey } from '../../redis/key.ts'
+import { slotOf } from '../../redis/slots.ts'
+import type { Method } from '../hooks.ts'
+import { Forms } from './forms.ts'
+import { onSettled } from './settle.ts'
+import { openSide } from './side.ts'
+import {
+  addressOf,
+  type Client,
+  type Command,
+  type CommandClass,
+  commandClassOf,
+  isCluster,
+} from './types.ts'
+
+const NO_NODE = 'unassigned'
+
+/** Sends the engine's commands through an ioredis client. */
+export class IoredisLink implements Link {
+  readonly clustered: boolean
+  readonly keyPrefix: string
+  readonly Command: CommandClass
+  /** Heatsink's own commands, whose replies stay raw. */
+  readonly OwnCommand: CommandClass
+  readonly forms: Forms
+  /** The application has asked the client to close, and the bare client would send no more reads. */
+  closing = false
+  /** The own command that takes the place of the next one to enter an automatic pipeline. */
+  standIn: Command | undefined
+  private readonly client: Client
+  private readonly address: string
+  private corked: Set<Socket> | undefined
+
+  constructor(client: Client) {
+    this.client = client
+    this.clustered = isCluster(client)
+    this.address = addressOf(client)
+    this.keyPrefix = toKey(client.options.keyPrefix ?? '')
+    this.Command = commandClassOf(client)
+    this.OwnCommand = class OwnCommand extends this.Command {
+      override transformReply(raw: unknown): unknown {
+        return raw
+      }
+    }
+    this.forms = new Forms(this.Command, (key) => {
+      const connection =
+        this.connectionTo(this.nodeOf(key)) ?? (isCluster(client) ? client.nodes()[0] : client)
+      return connection?.condition ?? connection?.options
+    })
+  }
+
+  isReady(): boolean {
+    const { client } = this
+    return client.status === 'ready' && !this.closing && client.mode !== 'subscriber'
+  }
+
+  nodeOf(key: Key): string {
+    const { client } = this
+    return isCluster(client) ? (client.slots[slotOf(key)]?.[0] ?? NO_NODE) : this.address
+  }
+
+  isDrained(key: Key): boolean {
+    return !this.hasQueued() && this.isReady() && this.connectionTo(this.nodeOf(key))?.status === 'ready'
+  }
+
+  send(route: Route, key: Key, name: string, args: readonly Argument[], done: Done): void {
+    const command = new this.OwnCommand(name, args, { replyEncoding: null })
+    if (route === 'queued' && this.hasQueued() && this.enqueue(command, key, done)) return
+    const primary = route === 'primary' || this.corked ? this.connectionTo(this.nodeOf(key)) : undefined
+    const target = route === 'primary' ? primary : this.client
+    if (!target) {
+      done(new Error('No node serves the slot'))
+      return
+    }
+    const socket = primary?.stream
+    if (socket && this.corked && !this.corked.has(socket)) {
+      this.corked.add(socket)
+      socket.cork()
+    }
+    onSettled(command, (ok, outcome) => {
+      if (ok) return done(undefined, outcome)
+      command.promise.catch(noop)
+      done(outcome as Error)
+    })
+    const traced = target.sendCommand(command)
+    if (traced !== command.promise && traced instanceof Promise) traced.catch(noop)
+  }
+
+  together(task: () => void): void {
+    if (this.corked) {
+      task()
+      return
+    }
+    const corked = new Set<Socket>()
+    this.corked = corked
+    try {
+      task()
+    } finally {
+      this.corked = undefined
+      for (const socket of corked) socket.uncork()
+    }
+  }
+
+  isRefusal(error: Error): boolean {
+    return error.name === 'ReplyError' || error.name === 'AbortError'
+  }
+
+  formOf(name: string): Form | undefined {
+    const binary = name.endsWith('Buffer')
+    return this.forms.get(binary ? name.slice(0, -'Buffer'.length) : name, binary)
+  }
+
+  open(node: string, listener: SideListener): SideConnection {
+    return openSide(this.connectionTo(node), listener)
+  }
+
+  /** A key as the client would send it. */
+  prefixed(name: Argument): Argument {
+    const prefix = this.client.options.keyPrefix
+    if (!prefix) return name
+    if (typeof prefix === 'string' && typeof name === 'string') return prefix + name
+    return Buffer.concat([Buffer.from(prefix), Buffer.from(name)])
+  }
+
+  private connectionTo(node: string): Client | undefined {
+    const { client } = this
+    return isCluster(client) ? client.connectionPool.getInstanceByKey(node) : client
+  }
+
+  private hasQueued(): boolean {
+    return this.client.options.enableAutoPipelining === true && this.client.autoPipelineQueueSize > 0
+  }
+
+  /**
+   * Puts a command behind those in the automatic pipeline. Only the client's own methods know which pipeline
+   * that is, so one is called with the key alone, and `standIn` takes the place of the command that it builds.
+   */
+  private enqueue(command: Command, key: Key, done: Done): boolean {
+    const { client } = this
+    const prefix = toKey(client.options.keyPrefix ?? '')
+    if (client.options.autoPipeliningIgnoredCommands?.includes(command.name)) return false
+    if (this.clustered && !key.startsWith(prefix)) return false
+    this.standIn = command
+    const reply: Promise<unknown> = builtinMethod(client, command.name).call(
+      client,
+      toArgument(key.slice(prefix.length)),
+    )
+    reply.then((raw) => done(undefined, raw), done)
+    return true
+  }
+}
+
+/** A command method as ioredis defines it, whatever has been put over it. */
+function builtinMethod(client: Client, name: string): Method {
+  let holder = client
+  while (!Object.hasOwn(holder, 'createBuiltinCommand')) holder = Object.getPrototypeOf(holder)
+  return Reflect.get(holder, name)
+}
