@@ -20,7 +20,7 @@ export function resultsTable(report: DemoReport, paint: Paint): string {
     row('p99', (run) => milliseconds(pick(run).p99Ms)),
   ]
   const timeRow = (label: string, field: 'detectMs' | 'absorbMs') =>
-    row(label, (run) => (run[field] === null ? 'never' : milliseconds(run[field])))
+    row(label, ({ mode, [field]: ms }) => (mode === 'bare' ? '-' : ms === null ? 'never' : milliseconds(ms)))
   const nodeRows = (cell: (node: NodeLoad) => string) =>
     (runs[0]?.nodes ?? []).map(({ port }, index) =>
       row(`node ${index + 1}${port === hotKey.port ? ' (hot key)' : ''}`, (run) =>
