@@ -113,7 +113,7 @@ const layeredLoader: Connect = async (options) => {
   const { Loader, RedisCache } = await import('layered-loader')
   const client = await ioredis(true)(options)
   const loader = new Loader<string>({
-    inMemoryCache: { cacheType: 'fifo-map', ttlInMsecs: 1000, maxItems: 10_000 },
+    inMemoryCache: { ttlInMsecs: 1000, maxItems: 10_000 },
     // Its types name its own copy of ioredis.
     asyncCache: new RedisCache<string>(client.ioredis as never, {
       prefix: '',

@@ -20,7 +20,7 @@ function caseOf(shape: RequestShape): Case {
         return (await bench.spawn<typeof serverJob>('http-server', options)).port()
       })
       const load = await bench.spawn<typeof loadJob>('http-load', { ports: [...ports.values()] })
-      for (const port of ports.values()) await load.warmUp(port, 600)
+      for (const port of ports.values()) await load.warmUp(port, 800)
 
       const timing = { rounds: bench.repeats(3), roundMs: 220, leadInMs: 60 }
       const saturated = await interleave(deployment, ports, timing, load.saturate)

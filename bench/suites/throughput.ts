@@ -15,8 +15,14 @@ import { quantile } from '../load/numbers.ts'
 const WITHOUT_LOADER = USUAL_CONTENDERS.filter((name) => name !== 'layeredLoader')
 const BRIEF: Timing = { rounds: 3, roundMs: 200, leadInMs: 70 }
 
-async function race(bench: Bench, deployment: Deployment, names: Contender[], loop: Loop, timing: Timing) {
-  const runners = await startLoops(bench, deployment, names, loop, 400)
+async function race(
+  bench: Bench,
+  deployment: Deployment,
+  names: Contender[],
+  loop: Loop,
+  timing: Timing & { warmUpMs?: number },
+) {
+  const runners = await startLoops(bench, deployment, names, loop, timing.warmUpMs ?? 400)
   const rounds = bench.repeats(timing.rounds)
   return interleave(deployment, runners, { ...timing, rounds }, (runner, ms) => runner.saturate(ms))
 }
@@ -72,7 +78,7 @@ const noHotKey: Case = {
     const results: Rounds = new Map(names.map((name) => [name, []]))
     // Two processes running the same code can differ by a few percent for life, so several are sampled.
     const generations = bench.repeats(3)
-    const timing = { rounds: 10, roundMs: 170, leadInMs: 20 }
+    const timing = { rounds: 10, roundMs: 170, leadInMs: 20, warmUpMs: 1000 }
     for (let generation = 0; generation < generations; generation++) {
       const more = await race(bench, deployment, names, { workload: 'uniform' }, timing)
       for (const [name, rounds] of more) results.get(name)?.push(...rounds)
