@@ -2,7 +2,12 @@ import { defineConfig } from 'tsdown'
 
 // Two builds, so that the library shares no file with the command and never loads it.
 export default defineConfig([
-  { entry: 'src/index.ts', format: ['esm', 'cjs'], dts: true, checks: { legacyCjs: false } },
+  {
+    entry: 'src/index.ts',
+    format: ['esm', 'cjs'],
+    dts: true,
+    checks: { legacyCjs: false, pluginTimings: false },
+  },
   {
     // The demo looks for its application process beside its own file.
     entry: { 'cli/main': 'src/cli/main.ts', 'cli/app-process': 'src/demo/app-process.ts' },
