@@ -26,12 +26,12 @@ export class Hooks {
     )
   }
 
-  /** `next` finds the method underneath at each call, so that tracing libraries can still patch the class. */
-  add(name: string, create: (next: () => Method) => Method): void {
+  /** `under` holds the method underneath. Look it up at each call, so that tracing can still patch the class. */
+  add<Name extends string>(name: Name, create: (under: Record<Name, Method>) => Method): void {
     const { target, base } = this
     const own = Object.hasOwn(target, name) ? target[name] : undefined
     const holder = own ? target : this.holder
-    const hook = create(own ? () => own : () => base[name] as Method)
+    const hook = create((own ? { [name]: own } : base) as Record<Name, Method>)
     Object.defineProperty(holder, name, { value: hook, writable: true, configurable: true })
     this.undo.push(() => {
       // If something has wrapped the hook since, it stays where it is and passes everything on.

@@ -20,6 +20,7 @@ export function ioredisAdapter(client: Client): Adapter {
       hookPipelines(client, hooks, engine, link, tap)
       const unfollow = followConnection(client, hooks, engine, link, tap, clientEnded)
       return () => {
+        tap.coalescer.release()
         unfollow()
         hooks.restore()
       }

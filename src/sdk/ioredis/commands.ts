@@ -3,13 +3,14 @@ import type { Form } from '../../engine/link.ts'
 import { type CommandSpec, commandSpec } from '../../redis/commands.ts'
 import { toKey } from '../../redis/key.ts'
 import type { Hooks } from '../hooks.ts'
+import { Coalescer } from './coalescer.ts'
 import type { IoredisLink } from './link.ts'
 import { onSettled, resolveWith } from './settle.ts'
 import { addressOf, type Client, type Command } from './types.ts'
 
 /** Commands pass `sendCommand` again after an offline queue, a reconnect, a redirection or an automatic pipeline. */
 const SEEN = Symbol('heatsink.seen')
-type Marked = Command & { [SEEN]?: true }
+type Marked = Command & { [SEEN]?: CommandSpec }
 
 const SUBSCRIBES = new Set(['subscribe', 'psubscribe', 'ssubscribe'])
 const HANDSHAKE = new Set(['hello', 'auth', 'select'])
@@ -19,6 +20,7 @@ export class CommandTap {
   private readonly client: Client
   private readonly engine: Engine
   private readonly link: IoredisLink
+  readonly coalescer: Coalescer = new Coalescer()
 
   constructor(client: Client, engine: Engine, link: IoredisLink) {
     this.client = client
@@ -30,13 +32,17 @@ export class CommandTap {
     const tap = this
     hooks.add(
       'sendCommand',
-      (next) =>
+      (under) =>
         function (this: Client, command: Marked, stream?: unknown, node?: { redis?: Client }) {
-          if (tap.isOurs(command)) return next().call(this, command, stream, node)
+          const nothingNew = (stream && command[SEEN]?.read) || tap.isOurs(command)
+          if (nothingNew) return under.sendCommand.call(this, command, stream, node)
           const spec = tap.specOf(command)
           if (spec.read && !stream && !node && tap.answer(command)) return command.promise
+          const held = !tap.link.clustered && tap.hold(this, spec, stream)
           tap.sending(command, spec, stream, node?.redis)
-          return next().call(this, command, stream, node)
+          const result = under.sendCommand.call(this, command, stream, node)
+          if (!held && !tap.link.clustered) tap.coalescer.release()
+          return result
         },
     )
   }
@@ -46,20 +52,24 @@ export class CommandTap {
     const tap = this
     hooks.add(
       'sendCommand',
-      (next) =>
+      (under) =>
         function (this: Client, command: Marked, stream?: unknown) {
-          const known = command[SEEN] || tap.isOurs(command)
-          if (!known && !(this.status === 'connect' && HANDSHAKE.has(command.name))) {
-            tap.sending(command, tap.specOf(command), stream, this)
+          if (tap.isOurs(command)) return under.sendCommand.call(this, command, stream)
+          const spec = command[SEEN] ?? tap.specOf(command)
+          const held = tap.hold(this, spec, stream)
+          if (!command[SEEN] && !(this.status === 'connect' && HANDSHAKE.has(command.name))) {
+            tap.sending(command, spec, stream, this)
           }
-          return next().call(this, command, stream)
+          const result = under.sendCommand.call(this, command, stream)
+          if (!held) tap.coalescer.release()
+          return result
         },
     )
   }
 
   /** The application has issued the command. Waiting reads must have been sent. */
   issued(command: Marked, spec: CommandSpec = this.specOf(command)): void {
-    command[SEEN] = true
+    command[SEEN] = spec
     const settled = this.engine.issued(spec, command.args)
     if (settled) onSettled(command, settled)
   }
@@ -76,6 +86,12 @@ export class CommandTap {
     // Over RESP2 a subscriber can no longer read, so subscribing changes what every read gives.
     const endsReads = spec.effect === 'none' && SUBSCRIBES.has(spec.name) && !this.link.clustered
     return endsReads && this.client.condition?.protocol !== 3 ? commandSpec('select') : spec
+  }
+
+  private hold(connection: Client, spec: CommandSpec, stream: unknown): boolean {
+    if (!spec.read || stream || this.engine.bypassed) return false
+    this.coalescer.hold(connection)
+    return true
   }
 
   private isOurs(command: Command): boolean {

@@ -15,15 +15,15 @@ export function followConnection(
   tap: CommandTap,
   ended: () => void,
 ): Undo {
-  for (const name of ['quit', 'disconnect']) {
+  for (const name of ['quit', 'disconnect'] as const) {
     hooks.add(
       name,
-      (next) =>
+      (under) =>
         function (this: Client, ...args: unknown[]) {
           engine.barrier()
           engine.invalidated(null)
           link.closing = true
-          return next().apply(this, args)
+          return under[name].apply(this, args)
         },
     )
   }

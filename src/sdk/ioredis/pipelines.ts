@@ -25,14 +25,14 @@ export function hookPipelines(
 
   hooks.add(
     'pipeline',
-    (next) =>
+    (under) =>
       function (this: Client, ...args: unknown[]) {
-        const pipeline: Pipeline = next().apply(this, args)
+        const pipeline: Pipeline = under.pipeline.apply(this, args)
         if (client.options.enableAutoPipelining) automatic.hook(pipeline)
         const { exec } = pipeline
         pipeline.exec = (callback) => {
           const plain = engine.policy.caches && !pipeline.nodeifiedPromise && !automatic.isAutomatic(pipeline)
-          if (!plain || !engine.reader.isOpen() || !serve(pipeline, () => next().call(this))) {
+          if (!plain || !engine.reader.isOpen() || !serve(pipeline, () => under.pipeline.call(this))) {
             return exec.call(pipeline, callback)
           }
           pipeline.nodeifiedPromise = true

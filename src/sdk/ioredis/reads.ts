@@ -2,6 +2,7 @@ import type { Engine } from '../../engine/engine.ts'
 import type { Form } from '../../engine/link.ts'
 import { SHAREABLE_READS } from '../../redis/commands.ts'
 import type { Argument } from '../../redis/key.ts'
+import { preferFastProperties } from '../fast-properties.ts'
 import type { Hooks, Method } from '../hooks.ts'
 import type { IoredisLink } from './link.ts'
 import { withCallback } from './settle.ts'
@@ -14,12 +15,13 @@ import type { Client } from './types.ts'
 export function hookReads(client: Client, hooks: Hooks, engine: Engine, link: IoredisLink): void {
   const { reader } = engine
   const { byName } = engine.hotKeys
+  // Checked at each read, because some applications change it between tenants.
   const prefix = client.options.keyPrefix
+  preferFastProperties(client.options)
   // A subclass or a wrapper may change arguments or results. Its reads are offered when it sends them.
   const builtin = String(client.createBuiltinCommand('get').string)
   const isBuiltin = (name: string): boolean => String(Reflect.get(client, name)) === builtin
-  const isDirect = (receiver: Client): boolean =>
-    receiver.isPipeline !== true && receiver.options.keyPrefix === prefix
+  const isDirect = (receiver: Client): boolean => receiver === client && client.options.keyPrefix === prefix
 
   function offer(receiver: Client, form: Form, given: unknown[]): Promise<unknown> | undefined {
     if (receiver.isPipeline || engine.closed || (engine.hotKeys.size === 0 && !reader.pins)) return undefined
@@ -37,41 +39,44 @@ export function hookReads(client: Client, hooks: Hooks, engine: Engine, link: Io
     return answer && withCallback(answer, callback)
   }
 
-  const hookMethod = (form: Form, next: () => Method): Method =>
+  const hookMethod = <Name extends string>(name: Name, form: Form, under: Record<Name, Method>): Method =>
     function (this: Client, ...args: unknown[]) {
-      return offer(this, form, args) ?? next().apply(this, args)
+      return offer(this, form, args) ?? under[name].apply(this, args)
     }
 
-  const hookGet = (general: Method): Method =>
+  /** The commonest read has a path of its own, on which a hit builds nothing and a cold key is one lookup. */
+  const hookGet = (form: Form, under: Record<'get', Method>): Method =>
     function get(this: Client, ...args: unknown[]) {
-      if (args.length === 1 && isDirect(this)) {
-        const read = byName.get(args[0] as string)?.get
-        const answer = read && reader.answer(read)
-        if (answer) return answer
+      const key = args[0]
+      if (args.length === 1 && typeof key === 'string' && isDirect(this)) {
+        const hot = byName.get(key)
+        if (hot?.get) return reader.answer(hot.get) ?? under.get.call(this, key)
+        if (!hot && !reader.pins) return under.get.call(this, key)
       }
-      return general.apply(this, args)
+      return offer(this, form, args) ?? under.get.apply(this, args)
     }
 
   for (const name of SHAREABLE_READS.flatMap((read) => [read, `${read}Buffer`])) {
     const form = link.formOf(name)
     if (!form || !isBuiltin(name)) continue
-    hooks.add(name, (next) => (name === 'get' ? hookGet(hookMethod(form, next)) : hookMethod(form, next)))
+    if (name === 'get') hooks.add('get', (under) => hookGet(form, under))
+    else hooks.add(name, (under) => hookMethod(name, form, under))
   }
 
-  for (const name of ['call', 'callBuffer'].filter(isBuiltin)) {
+  for (const name of (['call', 'callBuffer'] as const).filter(isBuiltin)) {
     hooks.add(
       name,
-      (next) =>
+      (under) =>
         function (this: Client, ...args: unknown[]) {
           const form = typeof args[0] === 'string' && link.forms.get(args[0], name === 'callBuffer')
-          return (form && offer(this, form, args.slice(1))) || next().apply(this, args)
+          return (form && offer(this, form, args.slice(1))) || under[name].apply(this, args)
         },
     )
   }
 }
 
 /** The arguments as ioredis would send them. Undefined if there are none, or one is of a kind best left to it. */
-export function toArguments(given: readonly unknown[], count: number): Argument[] | undefined {
+function toArguments(given: readonly unknown[], count: number): Argument[] | undefined {
   const args: Argument[] = []
   for (let i = 0; i < count; i++) {
     const item = given[i]

@@ -54,6 +54,8 @@ export interface Client extends EventEmitter {
   }
   condition?: { protocol?: number; watching?: boolean }
   stream?: Socket
+  /** The commands that are waiting for a reply. */
+  commandQueue?: { length: number }
   readonly autoPipelineQueueSize: number
   _autoPipelines: Map<string, Pipeline>
   sendCommand(command: Command, stream?: unknown, node?: unknown): unknown
