@@ -233,8 +233,11 @@ export class Detector {
   }
 
   private check(stats: KeyStats, now: number): void {
+    const limits = this.policy.settings.hot
+    const jumped =
+      stats.pending.accesses >= ACCESSES_PER_CHECK && stats.burstPerSecond(now) >= limits.perSecond
     this.collect(stats)
-    const reason = heatOf(stats, this.policy.settings.hot, 1, now)
+    const reason = jumped ? 'rate' : heatOf(stats, limits, 1, now)
     // A share is judged on whole windows only: in its first instants any key is all of the traffic.
     if (reason && reason !== 'share') this.heat(stats, reason, now)
   }
@@ -248,6 +251,8 @@ export class Detector {
       stats.node = this.nodeOf(stats.key, now)
       stats.members?.age()
     }
+    // A group lasts as long as a key that points to it, such as a warm key that nobody reads yet.
+    stats.template.usedAt = stats.node.usedAt = now
     const reason = heatOf(stats, limits, stats.hot ? 0.5 : 1, now)
     if (stats.hot === 'warm' || (stats.hot && used && this.policy.isPinned(stats.key))) stats.warmAt = now
     else if (reason) this.heat(stats, reason, now)

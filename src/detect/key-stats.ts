@@ -2,7 +2,7 @@ import type { Key } from '../redis/key.ts'
 import { Counts } from './counts.ts'
 import type { Group } from './groups.ts'
 import type { TopMembers } from './members.ts'
-import { Meter } from './meter.ts'
+import { Meter, MIN_SPAN_MS } from './meter.ts'
 
 export type HotReason = 'rate' | 'share' | 'bandwidth' | 'pinned' | 'warm'
 
@@ -34,6 +34,8 @@ export class KeyStats {
   position = 0
   private bytesAt = 0
   private elementsAt = 0
+  private burst = 0
+  private burstAt = Number.NEGATIVE_INFINITY
 
   constructor(key: Key, template: Group, node: Group, now: number) {
     this.key = key
@@ -42,6 +44,20 @@ export class KeyStats {
     this.meter = new Meter(now)
     this.warmAt = now
     this.usedAt = now
+  }
+
+  /**
+   * Counts the pending accesses into a short span, and returns the rate over it. The meter's window can be
+   * most of a quiet second, which would dilute a jump. Call before they are collected.
+   */
+  burstPerSecond(now: number): number {
+    if (now - this.burstAt <= MIN_SPAN_MS) {
+      this.burst += this.pending.accesses
+    } else {
+      this.burst = 0
+      this.burstAt = now
+    }
+    return (this.burst * 1000) / MIN_SPAN_MS
   }
 
   measured(write: boolean, bytes: number, elements: number, latencyMs: number, now: number): void {

@@ -40,7 +40,9 @@ export class Meter {
 
   /** Closes the open window. */
   roll(now: number): void {
-    const weight = this.pastWeight(now) * MEMORY
+    const trust = this.pastWeight(now)
+    // Even a little of a far higher past would outweigh a new, lower rate for several windows.
+    const weight = trust < 1 && this.window.accesses > 0 ? 0 : trust * MEMORY
     this.past.scale(weight).add(this.window)
     this.pastMs = this.pastMs * weight + now - this.since
     this.window.scale(0)
