@@ -69,9 +69,14 @@ export function section<Shape extends z.core.$ZodLooseShape>(
   })
 }
 
-function suggest(name: string, known: string[]): string {
+/** The name is the field's, or a likely misspelling of it. */
+export function resembles(name: string, field: string): boolean {
   const typed = name.toLowerCase().replace(/[-_ ]/g, '').slice(0, 40)
-  const near = known.find((field) => withinEdits(typed, field.toLowerCase(), field.length > 4 ? 2 : 1))
+  return withinEdits(typed, field.toLowerCase(), field.length > 4 ? 2 : 1)
+}
+
+function suggest(name: string, known: string[]): string {
+  const near = known.find((field) => resembles(name, field))
   return near ? `did you mean "${near}"?` : `the fields are ${known.join(', ')}`
 }
 

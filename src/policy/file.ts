@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import type * as Yaml from 'yaml'
+import { shown } from './fields.ts'
 import { Policy } from './policy.ts'
 import { type FieldPath, invalidPolicy, policySchema } from './schema.ts'
 
@@ -11,7 +12,8 @@ export function readPolicyFile(path: string): Policy {
   // Loaded on first use: most applications never read a file, and the parser would slow their start.
   const yaml: typeof Yaml = createRequire(import.meta.url)('yaml')
   const lines = new yaml.LineCounter()
-  const document = yaml.parseDocument(readText(path), {
+  const text = readText(path)
+  const document = yaml.parseDocument(text, {
     lineCounter: lines,
     prettyErrors: false,
     merge: true,
@@ -22,7 +24,7 @@ export function readPolicyFile(path: string): Policy {
   }
 
   const [error] = [...document.errors, ...document.warnings]
-  if (error) refuse(error.pos[0], `${error.message}${error.code === 'BAD_ALIAS' ? QUOTE_HINT : ''}`)
+  if (error) refuse(error.pos[0], explain(error, text.split('\n')[lineAt(error.pos[0]) - 1] ?? ''))
   if (document.contents === null) throw invalidPolicy(['the file is empty; write "rules: []" for none'], path)
 
   yaml.visit(document, {
@@ -52,6 +54,16 @@ export function readPolicyFile(path: string): Policy {
 }
 
 const QUOTE_HINT = '; put a glob that starts with * in quotes'
+
+/** Quotes the line, because the parser seldom names the cause, which may be a character that does not show. */
+function explain({ code, message }: Yaml.YAMLError, line: string): string {
+  if (code === 'MULTIPLE_DOCS') return 'a second YAML document starts here; a file holds one policy'
+  const quoted = shown(line.replace(/\r$/, '')).replace(
+    /(?! )[\p{Z}\p{Cf}]/gu,
+    (char) => `\\u${(char.codePointAt(0) as number).toString(16).padStart(4, '0')}`,
+  )
+  return `${message}, in ${quoted}${code === 'BAD_ALIAS' ? QUOTE_HINT : ''}`
+}
 
 function readText(path: string): string {
   return attempt(path, () => {

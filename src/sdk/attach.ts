@@ -1,5 +1,6 @@
 import { systemClock } from '../base/clock.ts'
 import { HeatsinkError } from '../base/errors.ts'
+import { resembles, shown } from '../policy/fields.ts'
 import type { PolicyInput } from '../policy/input.ts'
 import { Policy } from '../policy/policy.ts'
 import { invalidPolicy } from '../policy/schema.ts'
@@ -50,9 +51,10 @@ export function attachIn(environment: Environment, client: RedisClient, options:
 }
 
 function policySource(options: AttachOptions): Policy | string {
-  if (typeof options !== 'object' || options === null || !('policyFile' in options))
-    return new Policy(options)
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) return new Policy(options)
   const { policyFile, ...policy } = options
+  const misspelt = Object.keys(policy).find((name) => resembles(name, 'policyFile'))
+  if (misspelt) throw invalidPolicy([`${shown(misspelt)} is not an option; did you mean "policyFile"?`])
   if (policyFile === undefined) return new Policy(policy)
   if (typeof policyFile !== 'string' || policyFile === '') throw invalidPolicy(['policyFile must be a path'])
   const [other] = Object.entries(policy).find(([, value]) => value !== undefined) ?? []

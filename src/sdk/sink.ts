@@ -107,7 +107,12 @@ export class Sink extends EventEmitter<Events> {
   /** Adds Heatsink's metrics to a prom-client registry. `client` is a label that tells several sinks apart. */
   registerMetrics(registry: MetricsRegistry, options: { client?: string } = {}): void {
     this.#assertOpen()
-    this.#cleanUps.push(registerMetrics(registry, options.client ?? 'default', this.#engine))
+    const client = typeof options === 'object' ? (options?.client ?? 'default') : undefined
+    if (typeof client !== 'string' || client === '') {
+      const message = `The client label must be text: registerMetrics(registry, { client: 'sessions' })`
+      throw new HeatsinkError('INVALID_ARGUMENT', message)
+    }
+    this.#cleanUps.push(registerMetrics(registry, client, this.#engine))
   }
 
   /** Restores the client and leaves it open. Reads under way are still answered. */
