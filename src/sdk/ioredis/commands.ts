@@ -103,7 +103,8 @@ export class CommandTap {
     const { engine } = this
     const [key] = command.args
     if (command[SEEN] || key === undefined || this.client.options.enableAutoPipelining) return false
-    const form = engine.hotKeys.size > 0 && engine.hotKeys.get(toKey(key)) && this.formOf(command)
+    const mayBeHot = engine.reader.pins || (engine.hotKeys.size > 0 && engine.hotKeys.get(toKey(key)))
+    const form = mayBeHot && this.formOf(command)
     const answer = form && form.spec.name !== 'mget' && engine.reader.offer(form, command.args)
     if (!answer) return false
     answer.then(

@@ -63,6 +63,8 @@ export class IoredisLink implements Link {
   }
 
   isDrained(key: Key): boolean {
+    // Reads that go to replicas are in no order with the primary, which may also hold newer values.
+    if (this.clustered && (this.client.options.scaleReads ?? 'master') !== 'master') return false
     return !this.hasQueued() && this.isReady() && this.connectionTo(this.nodeOf(key))?.status === 'ready'
   }
 

@@ -49,6 +49,7 @@ export interface Client extends EventEmitter {
     name?: string
     sentinels?: unknown
     keyPrefix?: string | Buffer
+    scaleReads?: unknown
     enableAutoPipelining?: boolean
     autoPipeliningIgnoredCommands?: string[]
   }
