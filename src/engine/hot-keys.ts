@@ -70,7 +70,7 @@ export class HotKeys {
 
   private addRead(hot: HotKey, form: Form, rest: readonly Argument[], id: string): Read | undefined {
     const full = hot.reads.size >= MAX_READS_PER_KEY || this.readBytes >= READ_BUDGET_BYTES + this.allowance
-    if (full || id.length > MAX_ID_LENGTH) return undefined
+    if (full || id.length > MAX_ID_LENGTH || !form.keepsArguments()) return undefined
     const kept = rest.map((arg) => (typeof arg === 'string' ? detach(arg) : Buffer.from(arg)))
     const keys = form.spec.read.multiKey ? [hot.key, ...kept.map(toKey)] : [hot.key]
     const read = new Read(detach(id), form, [toArgument(hot.key), ...kept], hot, keys)

@@ -20,6 +20,8 @@ export interface Form {
   readonly binary: boolean
   /** The client returns this command's reply as it is, without a transformer. */
   isPlain(): boolean
+  /** The client sends the arguments as they are given. The application can change that after `attach`. */
+  keepsArguments(): boolean
   /** The value that the client would have returned. It may keep parts of `raw`. */
   decode(raw: unknown, key: Key): unknown
 }

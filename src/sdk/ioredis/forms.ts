@@ -15,6 +15,7 @@ class IoredisForm implements Form {
   /** Never sent: it lends the client's own decoding. */
   private readonly decoder: Command
   private readonly transformers: Record<string, unknown>
+  private readonly rewriters: Record<string, unknown>
   private readonly contextOf: ContextOf
 
   constructor(Command: CommandClass, name: string, binary: boolean, contextOf: ContextOf) {
@@ -23,11 +24,18 @@ class IoredisForm implements Form {
     this.binary = binary
     this.decoder = new Command(name, [], { replyEncoding: binary ? null : 'utf8' })
     this.transformers = Command._transformer.reply
+    this.rewriters = Command._transformer.argument
     this.contextOf = contextOf
   }
 
   isPlain(): boolean {
-    return !this.transformers[this.decoder.name] && !this.transformers[this.spec.name]
+    return (
+      !this.transformers[this.decoder.name] && !this.transformers[this.spec.name] && this.keepsArguments()
+    )
+  }
+
+  keepsArguments(): boolean {
+    return !this.rewriters[this.decoder.name] && !this.rewriters[this.spec.name]
   }
 
   decode(raw: unknown, key: Key): unknown {
