@@ -91,6 +91,7 @@ export class Engine implements DetectorHost, TrackingHost {
   /** The application issued a command that goes to Redis. Flush the waiting reads first. */
   issued(spec: CommandSpec, args: readonly Argument[]): Settled | undefined {
     const { effect } = spec
+    if (spec.blocks) this.sharing.secure()
     if (effect === 'none') return undefined
     const keys = keysOf(spec, args)
     if (effect !== 'read') this.sharing.secure(effect === 'write' || effect === 'unknown' ? keys : undefined)

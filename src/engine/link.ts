@@ -55,6 +55,8 @@ export interface Link {
   together(task: () => void): void
   /** Redis answered with an error or the client gave up part of a batch, as against a lost connection. */
   isRefusal(error: Error): boolean
+  /** The client would have sent a command again after this error, had it not gone by the `primary` route. */
+  wouldRetry(error: Error): boolean
   /** The ordinary form of a read, for values that are loaded before the application asks. */
   formOf(name: string): Form | undefined
   open(node: string, listener: SideListener): SideConnection

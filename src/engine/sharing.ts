@@ -113,6 +113,17 @@ export class Sharing implements SnapshotHost {
     if (denied) this.parts.warnings.once('snapshot-denied')
   }
 
+  resend(parties: Party[], runs: Party[], sentAt: number): void {
+    this.unanswered += runs.length - parties.length
+    for (const run of runs) {
+      const { owner, form, args } = run.read
+      owner.counts.sent++
+      this.parts.link.send('ahead', owner.key, form.spec.name, args, (error, raw) =>
+        this.answer(run, sentAt, error, raw),
+      )
+    }
+  }
+
   finished(snapshot: Snapshot): void {
     this.snapshots.delete(snapshot)
   }
@@ -134,7 +145,7 @@ export class Sharing implements SnapshotHost {
       return
     }
     for (const party of parties) this.count(party)
-    const snapshot = new Snapshot(this.parts.link, this, parties, now)
+    const snapshot = new Snapshot(this.parts.link, this, parties, waiters, now)
     this.snapshots.add(snapshot)
     snapshot.send(kind)
   }

@@ -1,13 +1,15 @@
 import { noop } from '../base/noop.ts'
 import type { Argument, Key } from '../redis/key.ts'
 import { type Link, request } from './link.ts'
-import type { Party } from './waiters.ts'
+import { inRuns, type Party, type Waiter } from './waiters.ts'
 
 export type SnapshotKind = 'mget' | 'multi'
 
 export interface SnapshotHost {
   answer(party: Party, sentAt: number, error: Error | undefined, raw?: unknown): void
   refused(kind: SnapshotKind, error: Error): void
+  /** Sends these runs in place of the parties that their callers were in. */
+  resend(parties: Party[], runs: Party[], sentAt: number): void
   finished(snapshot: Snapshot): void
 }
 
@@ -22,13 +24,16 @@ export class Snapshot {
   private readonly link: Link
   private readonly host: SnapshotHost
   private readonly parties: Party[]
+  /** In the order of the calls. */
+  private readonly waiters: Waiter[]
   private readonly sentAt: number
   private backups: Map<Party, Promise<unknown>> | undefined
 
-  constructor(link: Link, host: SnapshotHost, parties: Party[], now: number) {
+  constructor(link: Link, host: SnapshotHost, parties: Party[], waiters: Waiter[], now: number) {
     this.link = link
     this.host = host
     this.parties = parties
+    this.waiters = waiters
     this.sentAt = now
   }
 
@@ -57,15 +62,20 @@ export class Snapshot {
   private settle(kind: SnapshotKind, error: Error | undefined, raw: unknown): void {
     const { host, parties, sentAt } = this
     host.finished(this)
-    if (error && !this.link.isRefusal(error)) {
+    const refused = error && this.link.isRefusal(error)
+    if (error && !refused && !this.link.wouldRetry(error)) {
       for (const party of parties) host.answer(party, sentAt, error)
       return
     }
-    if (error) host.refused(kind, error)
+    if (refused) host.refused(kind, error)
     const replies = Array.isArray(raw) && raw.length === parties.length ? raw : undefined
+    if (!replies) {
+      this.fallBack()
+      return
+    }
     for (let i = 0; i < parties.length; i++) {
       const party = parties[i] as Party
-      const reply: unknown = replies?.[i]
+      const reply: unknown = replies[i]
       if (reply instanceof Error) {
         const { form, args } = party.read
         host.answer(
@@ -73,15 +83,31 @@ export class Snapshot {
           sentAt,
           Object.assign(reply, { command: { name: form.spec.name, args: [...args] } }),
         )
-      } else if (replies && (reply !== null || kind === 'multi')) {
+      } else if (reply !== null || kind === 'multi') {
         host.answer(party, sentAt, undefined, reply)
       } else {
-        this.backup(party).then(
-          (own) => host.answer(party, sentAt, undefined, replies ? null : own),
-          (failure: Error) => host.answer(party, sentAt, failure),
-        )
+        this.answerFromBackup(party, () => null)
       }
     }
+  }
+
+  /** No longer atomic, so equal reads may share a command only where they follow each other. */
+  private fallBack(): void {
+    const unsent: Party[] = []
+    for (const party of this.parties) {
+      if (this.backups?.has(party)) this.answerFromBackup(party, (own) => own)
+      else unsent.push(party)
+    }
+    const reads = new Set(unsent.map(({ read }) => read))
+    this.host.resend(unsent, inRuns(this.waiters.filter(({ read }) => reads.has(read))), this.sentAt)
+  }
+
+  private answerFromBackup(party: Party, replyOf: (own: unknown) => unknown): void {
+    const { host, sentAt } = this
+    this.backup(party).then(
+      (own) => host.answer(party, sentAt, undefined, replyOf(own)),
+      (failure: Error) => host.answer(party, sentAt, failure),
+    )
   }
 
   private backup(party: Party): Promise<unknown> {

@@ -33,6 +33,8 @@ export interface CommandSpec {
   countsElements: boolean
   /** The only key is the first argument. */
   singleKey: boolean
+  /** May keep the connection waiting, and every later command with it. */
+  blocks: boolean
 }
 
 const words = (text: string): string[] => text.trim().split(/\s+/)
@@ -97,6 +99,7 @@ function describe(name: string): CommandSpec {
     memberAt,
     countsElements: COUNTS.includes(name),
     singleKey: read ? !read.multiKey : memberAt !== undefined || SINGLE_KEY.includes(name),
+    blocks: hasFlag(name, 'blocking'),
   }
 }
 
@@ -109,6 +112,7 @@ const UNKNOWN: CommandSpec = {
   memberAt: undefined,
   countsElements: false,
   singleKey: false,
+  blocks: true,
 }
 
 export const SHAREABLE_READS: readonly string[] = [...READS.keys()]

@@ -5,7 +5,7 @@ export function isUnknownCommand(error: unknown): boolean {
 
 /** The server will not run this command for this user, and trying again will not help. */
 export function isDenied(error: unknown): boolean {
-  return (
-    isUnknownCommand(error) || (error instanceof Error && /^(NOPERM|NOAUTH|WRONGPASS)\b/.test(error.message))
-  )
+  // Redis wraps the reason for refusing EXEC in EXECABORT.
+  const denial = /^(EXECABORT .*: )?(NOPERM|NOAUTH|WRONGPASS)\b/
+  return isUnknownCommand(error) || (error instanceof Error && denial.test(error.message))
 }

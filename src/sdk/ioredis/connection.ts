@@ -74,6 +74,10 @@ function followCluster(cluster: Cluster, engine: Engine, tap: CommandTap): Undo[
       layout = layoutOf(cluster)
       // The old owner of a slot sends no invalidations for it.
       if (layout !== previous) engine.invalidated(null)
+      // A primary that failed over would otherwise be reported as lost, and dialled, for ever.
+      for (const { node } of engine.tracking.status().nodes) {
+        if (!layout.includes(` ${node} `)) engine.tracking.close(node)
+      }
     }),
     () => [...nodes.keys()].forEach(release),
   ]

@@ -110,6 +110,10 @@ export class IoredisLink implements Link {
     return error.name === 'ReplyError' || error.name === 'AbortError'
   }
 
+  wouldRetry(error: Error): boolean {
+    return this.clustered && error.message === 'Connection is closed.'
+  }
+
   formOf(name: string): Form | undefined {
     const binary = name.endsWith('Buffer')
     return this.forms.get(binary ? name.slice(0, -'Buffer'.length) : name, binary)
