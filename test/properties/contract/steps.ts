@@ -76,6 +76,24 @@ function callOf(table: Record<Type, string[]>, tag: string, name: string): fc.Ar
     })
 }
 
+/** GETs that merge into an MGET just after one key has vanished or changed type, and just before it changes again. */
+const retyping: fc.Arbitrary<Step[]> = fc
+  .array(fc.constantFrom('del', 'set 4', 'rpush 4'), { minLength: 2, maxLength: 2 })
+  .map((changes) => {
+    const keys = ['s', 't'].map((name) => TAGS[0] + name)
+    const gets: Step = { kind: 'reads', calls: keys.map((key) => ({ name: 'get', args: [key] })), rounds: 3 }
+    const change = (text: string, key = keys[1]): Step[] => {
+      const [name, ...args] = text.split(' ')
+      return [
+        { kind: 'call', call: { name: 'del', args: [key] } },
+        { kind: 'call', call: { name, args: [key, ...args] } },
+      ]
+    }
+    const settle: Step = { kind: 'await' }
+    const known = [...keys.flatMap((key) => change('set 6', key)), gets, settle]
+    return [...known, ...change(changes[0]), settle, gets, ...change(changes[1])]
+  })
+
 /** A program keeps to a few reads, as traffic to hot keys does, and writes to the keys that they read. */
 export function programs(clustered: boolean): fc.Arbitrary<Step[]> {
   const anyRead = fc
@@ -119,7 +137,8 @@ export function programs(clustered: boolean): fc.Arbitrary<Step[]> {
       [1, step('outside', { call: outside })],
       [1, step('expire', { read })],
     )
-    return fc.array(steps, { maxLength: 70, size: 'max' })
+    const parts = weighted<Step | Step[]>([30, steps], [1, retyping])
+    return fc.array(parts, { maxLength: 70, size: 'max' }).map((list) => list.flat())
   })
   return fc.noBias(program)
 }
