@@ -3,6 +3,7 @@ import type { Random } from '../base/random.ts'
 import { Detector, type DetectorHost } from '../detect/detector.ts'
 import type { KeyStats } from '../detect/key-stats.ts'
 import type { Policy } from '../policy/policy.ts'
+import { findDeadRule } from '../policy/review.ts'
 import { type CommandSpec, keysOf } from '../redis/commands.ts'
 import { type Argument, type Key, toKey } from '../redis/key.ts'
 import { Capabilities } from './capabilities.ts'
@@ -144,12 +145,9 @@ export class Engine implements DetectorHost, TrackingHost {
     this.store.resize(policy.settings.cache)
     this.detector.setPolicy(policy)
     for (const hot of this.hotKeys.all()) hot.apply(policy.ruleFor(hot.key))
-    this.warnings.withdraw('rule-shadowed')
-    const [shadowed] = policy.shadowedRules()
-    if (!shadowed) return
-    const [rule, by] = [shadowed.rule.match, shadowed.by.match].map((glob) => JSON.stringify(glob))
-    const message = `The rule for ${rule} never applies, because the earlier rule for ${by} matches first.`
-    this.warnings.raise({ code: 'rule-shadowed', message, remedy: 'Put the narrower rule first.' })
+    const dead = findDeadRule(policy.settings.rules, this.link.keyPrefix)
+    if (dead) this.warnings.raise({ code: 'rule-unreachable', ...dead })
+    else this.warnings.withdraw('rule-unreachable')
   }
 
   setBypass(on: boolean): void {

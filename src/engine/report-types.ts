@@ -29,7 +29,7 @@ export interface HotKeyReport extends Rates {
   /** Why it is hot. */
   reason: HotReason | null
   template: string
-  /** The address of its primary. */
+  /** The address of its primary, or `sentinel:<name>`. */
   node: string
   /** Its part of this client's accesses to that node, from 0 to 1. */
   nodeShare: number
@@ -44,7 +44,7 @@ export interface HotKeyReport extends Rates {
   /** The glob of the rule that applies. */
   rule: string | null
   /** `off` without `maxStale` or while not hot, `cached` while in memory, and otherwise why it is not. */
-  cache: 'off' | 'observing' | 'filling' | 'cached' | Obstacle
+  cache: 'off' | 'observing' | 'filling' | 'cached' | 'transaction' | Obstacle
   /** A rule that would help, when sharing does not. Whether the data may be stale is for you to judge. */
   suggestion: RuleInput | null
 }

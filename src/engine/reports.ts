@@ -18,6 +18,7 @@ import type {
   TemplateReport,
   Totals,
 } from './report-types.ts'
+import type { Session } from './session.ts'
 import type { Store } from './store.ts'
 import type { Tracking } from './tracking.ts'
 import type { Warnings } from './warnings.ts'
@@ -35,6 +36,7 @@ export interface ReportsParts {
   bypassed: boolean
   detector: Detector
   hotKeys: HotKeys
+  session: Session
   store: Store
   filler: Filler
   tracking: Tracking
@@ -139,7 +141,7 @@ export class Reports {
       elements: stats.elements || null,
       sharingRatio: round(sharingRatio(rates), 2),
       rule: policy.ruleFor(stats.key)?.match ?? null,
-      cache: hot && !this.parts.bypassed ? cacheState(hot, now) : 'off',
+      cache: hot && !this.parts.bypassed ? cacheState(hot, this.parts.session, now) : 'off',
       suggestion: hot ? this.suggestionFor(hot, rates) : null,
     }
   }
@@ -183,9 +185,10 @@ function kindOf({ hot, big }: KeyStats, rates: Counts): KeyKind {
   return 2 * rates.writes > rates.reads ? 'write-hot' : 'read-hot'
 }
 
-function cacheState(hot: HotKey, now: number): HotKeyReport['cache'] {
+function cacheState(hot: HotKey, session: Session, now: number): HotKeyReport['cache'] {
   if (hot.observedStale > 0) return 'observing'
   if (hot.maxStale === 0) return 'off'
+  if (!session.plain) return 'transaction'
   for (const read of hot.reads.values()) if (now < read.validUntil) return 'cached'
   return hot.obstacle ?? 'filling'
 }

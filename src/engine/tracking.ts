@@ -69,6 +69,7 @@ export class Tracking {
       tracker.close()
       this.trackers.delete(address)
     }
+    this.withdrawWarnings()
   }
 
   private changed(node: string, from: TrackerState, to: TrackerState): void {
@@ -76,6 +77,13 @@ export class Tracking {
     if (from === 'active' || (to === 'active' && from !== 'connecting')) this.host.invalidated(null)
     if (to === 'denied') this.warnings.once('tracking-denied')
     if (to === 'lost') this.warnings.once('tracking-lost')
+    this.withdrawWarnings()
     this.host.trackingChanged(node, to)
+  }
+
+  private withdrawWarnings(): void {
+    const states = [...this.trackers.values()].map(({ state }) => state)
+    if (!states.includes('denied')) this.warnings.withdraw('tracking-denied')
+    if (!states.includes('lost')) this.warnings.withdraw('tracking-lost')
   }
 }

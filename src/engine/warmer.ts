@@ -1,5 +1,6 @@
 import type { Clock } from '../base/clock.ts'
 import { HeatsinkError } from '../base/errors.ts'
+import { noop } from '../base/noop.ts'
 import type { Detector } from '../detect/detector.ts'
 import type { Policy } from '../policy/policy.ts'
 import { type Argument, type Key, MAX_KEY_LENGTH, toArgument } from '../redis/key.ts'
@@ -50,7 +51,7 @@ const WHOLE_VALUE: Record<string, { read: string; rest?: string[]; count?: strin
 const REASONS = {
   rewritten: 'it changed while it was being loaded; Heatsink keeps trying',
   full: 'it does not fit in the cache; raise cache.maxBytes or cache.maxEntries',
-  refused: 'Redis refused the read or its TTL; check the type of the key and the ACL',
+  refused: 'Redis refused the read or its TTL; check its arguments, the type of the key and the ACL',
   'member-ttl': 'its members may expire by themselves, and this read cannot be bounded',
 }
 const AT_ONCE = 64
@@ -60,6 +61,8 @@ const ATTEMPTS = 3
 export class Warmer {
   private readonly parts: WarmerParts
   private readonly warm = new Set<Read>()
+  /** The reads that were chosen by their key's type, which may change: a key can be created after it is warmed. */
+  private readonly guessed = new WeakMap<Read, { retryAt: number }>()
 
   constructor(parts: WarmerParts) {
     this.parts = parts
@@ -94,8 +97,21 @@ export class Warmer {
   refresh(now: number): void {
     if (this.warm.size === 0 || !this.parts.reader.isOpen()) return
     for (const read of this.warm) {
+      if (now < read.retryAt && read.owner.obstacle === 'refused') this.guessAgain(read)
       if (read.owner.maxStale > 0 && now + TICK_MS >= read.freshUntil) this.parts.filler.want(read, now)
     }
+  }
+
+  /** Asks for the type once after each refusal. */
+  private guessAgain(read: Read): void {
+    const handled = this.guessed.get(read)
+    if (!handled || handled.retryAt === read.retryAt) return
+    handled.retryAt = read.retryAt
+    this.choose(read.owner.key).then((chosen) => {
+      if (typeof chosen === 'string' || chosen.form === read.form || !this.warm.delete(read)) return
+      read.warm = false
+      this.keep(chosen, true)
+    }, noop)
   }
 
   private validate(targets: readonly WarmTarget[]): void {
@@ -117,23 +133,14 @@ export class Warmer {
   }
 
   /** Resolves to the reason why the key is not in memory, if it is not. */
-  private async loadOne({ key, form, rest = [] }: WarmTarget): Promise<string | undefined> {
-    const { link, policy, detector, hotKeys, filler, reader, clock } = this.parts
-    // Also waits for the client to connect.
-    const type = String(await this.ask(key, 'type'))
-    if (!form) {
-      const whole = WHOLE_VALUE[type]
-      if (!whole) return `a ${type} cannot be cached`
-      const elements = whole.count ? Number(await this.ask(key, whole.count)) : 0
-      if (elements >= policy.settings.big.elements)
-        return `it has ${elements} elements; name the read to warm instead`
-      form = link.formOf(whole.read)
-      rest = whole.rest ?? []
-    }
-    const read = form && detector.pin(key, 'warm') && hotKeys.readOf(hotKeys.get(key) as HotKey, form, rest)
+  private async loadOne(target: WarmTarget): Promise<string | undefined> {
+    const { filler, reader, clock } = this.parts
+    const { key } = target
+    // Either question also waits for the client to connect.
+    const chosen = target.form ? await this.ask(key, 'type').then(() => target) : await this.choose(key)
+    if (typeof chosen === 'string') return chosen
+    const read = this.keep(chosen, !target.form)
     if (!read) return 'too many keys or distinct reads are hot; raise hot.maxKeys'
-    read.warm = true
-    this.warm.add(read)
     if (!reader.enabled) return 'Heatsink is bypassed'
     if (read.owner.maxStale === 0) return 'its rule only observes'
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -144,6 +151,28 @@ export class Warmer {
       await this.ask(key, 'type')
     }
     return REASONS[read.owner.obstacle ?? 'rewritten']
+  }
+
+  /** The read that gives the key's whole value, or the reason why there is none. */
+  private async choose(key: Key): Promise<WarmTarget | string> {
+    const { link, policy } = this.parts
+    const type = String(await this.ask(key, 'type'))
+    const whole = WHOLE_VALUE[type]
+    if (!whole) return `a ${type} cannot be cached`
+    const elements = whole.count ? Number(await this.ask(key, whole.count)) : 0
+    if (elements >= policy.settings.big.elements)
+      return `it has ${elements} elements; name the read to warm instead`
+    return { key, form: link.formOf(whole.read), rest: whole.rest }
+  }
+
+  private keep({ key, form, rest = [] }: WarmTarget, guessed: boolean): Read | undefined {
+    const { detector, hotKeys } = this.parts
+    const read = form && detector.pin(key, 'warm') && hotKeys.readOf(hotKeys.get(key) as HotKey, form, rest)
+    if (!read) return undefined
+    read.warm = true
+    this.warm.add(read)
+    if (guessed) this.guessed.set(read, { retryAt: 0 })
+    return read
   }
 
   private ask(key: Key, name: string): Promise<unknown> {

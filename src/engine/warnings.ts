@@ -28,11 +28,12 @@ const WARNINGS = {
   ],
 } as const
 
-export type WarningCode = keyof typeof WARNINGS | 'rule-shadowed' | 'policy-refused'
+export type WarningCode = keyof typeof WARNINGS | 'rule-unreachable' | 'policy-refused'
 
-/** Reports each kind of trouble once, and remembers it for `stats()`. */
+/** Reports each kind of trouble once, and lists it in `stats()` until it is withdrawn. */
 export class Warnings {
   private readonly raised = new Map<WarningCode, Warning>()
+  private readonly reported = new Set<WarningCode>()
   private readonly report: (warning: Warning) => void
 
   constructor(report: (warning: Warning) => void) {
@@ -41,7 +42,9 @@ export class Warnings {
 
   once(code: keyof typeof WARNINGS): void {
     const [message, remedy] = WARNINGS[code]
-    if (!this.raised.has(code)) this.raise({ code, message, remedy })
+    if (this.reported.has(code)) this.raised.set(code, { code, message, remedy })
+    else this.raise({ code, message, remedy })
+    this.reported.add(code)
   }
 
   raise(warning: Warning): void {

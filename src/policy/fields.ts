@@ -75,7 +75,16 @@ export function resembles(name: string, field: string): boolean {
   return withinEdits(typed, field.toLowerCase(), field.length > 4 ? 2 : 1)
 }
 
+const MISPLACED = new Map([
+  ['match', 'put it in a rule, inside rules: [...]'],
+  ['maxStale', 'put it in a rule, inside rules: [...]'],
+  ['policyFile', 'only attach() takes it'],
+  ['ttl', 'the time for which a value may be served from memory is "maxStale"'],
+])
+
 function suggest(name: string, known: string[]): string {
+  const hint = MISPLACED.get(name)
+  if (hint) return hint
   const near = known.find((field) => resembles(name, field))
   return near ? `did you mean "${near}"?` : `the fields are ${known.join(', ')}`
 }

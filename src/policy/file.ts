@@ -62,7 +62,10 @@ function explain({ code, message }: Yaml.YAMLError, line: string): string {
     /(?! )[\p{Z}\p{Cf}]/gu,
     (char) => `\\u${(char.codePointAt(0) as number).toString(16).padStart(4, '0')}`,
   )
-  return `${message}, in ${quoted}${code === 'BAD_ALIAS' ? QUOTE_HINT : ''}`
+  if (code === 'BAD_ALIAS') return `${message}, in ${quoted}${QUOTE_HINT}`
+  if (/^[\s-]*(\w+: +)?\{\w+\}/.test(line))
+    return `${message}, in ${quoted}; put text that starts with { in quotes`
+  return `${message}, in ${quoted}${/^[\s-]*\w+:\S/.test(line) ? '; put a space after the colon' : ''}`
 }
 
 function readText(path: string): string {

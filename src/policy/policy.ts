@@ -1,6 +1,6 @@
 import type { Key } from '../redis/key.ts'
-import { compileGlob, escapeGlob, literalPrefix, type Matcher } from './glob.ts'
-import { type Origin, parseSettings, type Rule, type Settings } from './schema.ts'
+import { compileGlob, escapeGlob, type Matcher } from './glob.ts'
+import { type Origin, onlyHides, parseSettings, type Rule, type Settings } from './schema.ts'
 
 const PLACEHOLDER = /\{[^{}]*\}/
 
@@ -17,10 +17,11 @@ export class Policy {
   /** Throws INVALID_POLICY with each bad field and its fix. */
   constructor(input: unknown, origin?: Origin) {
     this.settings = parseSettings(input, origin)
-    this.rules = this.settings.rules.map((rule) => ({ rule, matches: compileGlob(rule.match) }))
+    const compiled = this.settings.rules.map((rule) => ({ rule, matches: compileGlob(rule.match) }))
+    this.rules = compiled.filter(({ rule }) => !onlyHides(rule))
     this.caches = this.settings.rules.some((rule) => rule.maxStale !== undefined)
     this.pins = this.rules.filter(({ rule }) => rule.pin).map(({ matches }) => matches)
-    this.hidden = this.rules.filter(({ rule }) => rule.hide)
+    this.hidden = compiled.filter(({ rule }) => rule.hide)
     this.templates = this.settings.templates.map((template) => ({
       template,
       colons: countColons(template),
@@ -49,21 +50,6 @@ export class Policy {
     const colons = countColons(key)
     return this.templates.find((entry) => entry.colons === colons && entry.matches(key))?.template
   }
-
-  /** Rules that can never apply, because an earlier one plainly matches all of their keys. */
-  shadowedRules(): { rule: Rule; by: Rule }[] {
-    const { rules } = this.settings
-    return rules.flatMap((rule, index) => {
-      const by = rules.slice(0, index).find((earlier) => covers(earlier.match, rule.match))
-      const onlyHides = rule.hide && !rule.exact && !rule.pin && rule.maxStale === undefined
-      return by && !onlyHides ? [{ rule, by }] : []
-    })
-  }
-}
-
-function covers(wide: string, narrow: string): boolean {
-  const prefix = literalPrefix(wide)
-  return wide === narrow || (wide === `${prefix}*` && narrow.startsWith(prefix))
 }
 
 function countColons(text: string): number {

@@ -17,9 +17,19 @@ function list<Item extends z.ZodMiniType>(item: Item): z.ZodMiniType<z.output<It
   return z.prefault(z.pipe(bounded, z.array(item) as z.ZodMiniType<z.output<Item>[], unknown[]>), [])
 }
 
+/** Also refuses what is a valid glob but surely not the one that was meant. */
+function matchProblem(glob: string): string | undefined {
+  const [placeholder] = /(?<!\\)\{(id|name|rest)\}/.exec(glob) ?? []
+  if (placeholder)
+    return `is a template, not a glob; write * for ${placeholder}, or \\${placeholder} to match that text`
+  if (/^[“”‘’]/.test(glob)) return 'starts with a curly quote; use straight quotes'
+  if (/^\^|\.\*\$$/.test(glob)) return 'looks like a regular expression; write a glob such as "product:*"'
+  return globProblem(glob)
+}
+
 const rule = section({
   match: pattern('a glob such as "product:*"').check(
-    z.refine((glob) => !globProblem(glob), { error: (issue) => globProblem(String(issue.input)) }),
+    z.refine((glob) => !matchProblem(glob), { error: (issue) => matchProblem(String(issue.input)) }),
   ),
   maxStale: z.optional(duration),
   exact: flag,
@@ -30,6 +40,10 @@ const rule = section({
   z.refine(
     ({ exact, maxStale }) => !exact || maxStale === undefined,
     'has both exact and maxStale; keep exact to forbid stale answers, or maxStale to allow them',
+  ),
+  z.refine(
+    ({ observe, maxStale }) => !observe || maxStale !== undefined,
+    'has observe but nothing to observe; add the maxStale that you want to try',
   ),
 )
 
@@ -56,6 +70,11 @@ const policy = section({
 /** A valid policy with its defaults filled in. Durations are milliseconds and sizes are bytes. */
 export type Settings = z.output<typeof policy>
 export type Rule = z.output<typeof rule>
+
+/** Such a rule applies beside the first match, and never takes its place. */
+export function onlyHides({ match: _, hide, ...others }: Rule): boolean {
+  return hide && Object.values(others).every((value) => value === undefined || value === false)
+}
 
 export const policySchema: z.ZodMiniType<Settings> = policy
 

@@ -51,6 +51,8 @@ export function attachIn(environment: Environment, client: RedisClient, options:
 }
 
 function policySource(options: AttachOptions): Policy | string {
+  if (typeof options === 'string')
+    throw invalidPolicy(['the options must be an object; for a file, give { policyFile }'])
   if (typeof options !== 'object' || options === null || Array.isArray(options)) return new Policy(options)
   const { policyFile, ...policy } = options
   const misspelt = Object.keys(policy).find((name) => resembles(name, 'policyFile'))

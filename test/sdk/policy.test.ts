@@ -124,7 +124,7 @@ describe.each(clients)('$name', ({ Redis }) => {
     }
     const emitWarning = vi.spyOn(process, 'emitWarning').mockImplementation(() => {})
     const { sink, events } = await open(policy)
-    await expect.poll(() => events.warning).toMatchObject([{ code: 'rule-shadowed' }])
+    await expect.poll(() => events.warning).toMatchObject([{ code: 'rule-unreachable' }])
     expect(emitWarning).not.toHaveBeenCalled()
     sink.removeAllListeners('warning').setPolicy(policy)
     await expect

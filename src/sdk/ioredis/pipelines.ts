@@ -30,13 +30,14 @@ export function hookPipelines(
         const pipeline: Pipeline = under.pipeline.apply(this, args)
         if (client.options.enableAutoPipelining) automatic.hook(pipeline)
         const { exec } = pipeline
-        pipeline.exec = (callback) => {
+        // Inside MULTI, ioredis sends the arguments of `exec` to Redis, so there must be no more than were given.
+        pipeline.exec = (...given) => {
           const plain = engine.policy.caches && !pipeline.nodeifiedPromise && !automatic.isAutomatic(pipeline)
           if (!plain || !engine.reader.isOpen() || !serve(pipeline, () => under.pipeline.call(this))) {
-            return exec.call(pipeline, callback)
+            return exec.apply(pipeline, given)
           }
           pipeline.nodeifiedPromise = true
-          return withCallback(pipeline.promise, callback)
+          return withCallback(pipeline.promise, given[0])
         }
         return pipeline
       },
