@@ -3,6 +3,8 @@ import { type Client, type ClientOptions, connect, connectIoredis } from '../loa
 import { valueFor } from '../load/data.ts'
 import { store } from '../load/workloads.ts'
 
+const NAP_MS = 0.02
+const sleeper = new Int32Array(new SharedArrayBuffer(4))
 const GIVE_UP_MS = 3000
 const READS_PER_HEATING_TURN = 20
 
@@ -10,6 +12,8 @@ async function until(what: string, isDone: () => Promise<boolean>): Promise<void
   const giveUpAt = performance.now() + GIVE_UP_MS
   while (!(await isDone())) {
     if (performance.now() > giveUpAt) throw new Error(`Gave up after ${GIVE_UP_MS} ms waiting until ${what}`)
+    // A reader that spins can keep Redis off its core for a whole time slice, and the loopback is not idle then.
+    Atomics.wait(sleeper, 0, 0, NAP_MS)
     await nextTurn()
   }
 }

@@ -65,7 +65,7 @@ const outsideWrite: Case = {
     const p99 = quantile(delays.get('maxStale') ?? [], 0.99)
     return {
       method:
-        'From sending a SET on another connection until a read returns the new value. Just before each write, a ' +
+        "From sending a SET on another connection until a read returns the new value, with the reader's short sleeps between reads counted. Just before each write, a " +
         'read of that key was answered with no I/O, which proves that it came from memory. layered-loader is left ' +
         'out: it learns of such a write only when its entry expires.',
       rows: [...delays].map(([name, ms]) => ({
