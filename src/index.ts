@@ -1,5 +1,9 @@
 export { type ErrorCode, HeatsinkError } from './base/errors.ts'
 export type { Events as SinkEvents } from './engine/events.ts'
+export type { BreakerReport } from './engine/overload/breakers.ts'
+export type { Fallback, FallbackContext } from './engine/overload/degrader.ts'
+export { GuardError, OverloadError } from './engine/overload/errors.ts'
+export type { HeavyCommandReport } from './engine/overload/heavy-commands.ts'
 export type {
   HotKeyReport,
   KeyKind,
@@ -8,11 +12,14 @@ export type {
   Stats,
   TemplateReport,
 } from './engine/report-types.ts'
+export type { Timing } from './engine/telemetry.ts'
 export type { TrackingState, TrackingStatus } from './engine/tracking.ts'
 export type { WarmResult } from './engine/warmer.ts'
 export type { Warning, WarningCode } from './engine/warnings.ts'
 export type { PolicyInput, RuleInput } from './policy/input.ts'
+export type { BreakerInput, GuardInput, LimitInput } from './policy/overload.ts'
 export { type AttachOptions, attach, type RedisClient } from './sdk/attach.ts'
 export type { MetricsRegistry } from './sdk/metrics.ts'
+export type { Middleware, MiddlewareOptions } from './sdk/middleware.ts'
 export type { Sink } from './sdk/sink.ts'
 export type { WarmItem } from './sdk/warm-items.ts'

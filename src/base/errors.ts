@@ -1,6 +1,18 @@
 /** Stable across releases: programs may branch on these. */
 export type ErrorCode =
-  'ALREADY_ATTACHED' | 'CLOSED' | 'INVALID_ARGUMENT' | 'INVALID_POLICY' | 'UNSUPPORTED_CLIENT' | 'WARM_FAILED'
+  | 'ALREADY_ATTACHED'
+  | 'BREAKER_OPEN'
+  | 'CLOSED'
+  | 'DEGRADED'
+  | 'GUARDED'
+  | 'INVALID_ARGUMENT'
+  | 'INVALID_POLICY'
+  | 'IN_TRANSACTION'
+  | 'RATE_LIMITED'
+  | 'REDIS_SLOW'
+  | 'ROUTE_REFUSED'
+  | 'UNSUPPORTED_CLIENT'
+  | 'WARM_FAILED'
 
 /** An error raised by Heatsink itself. Errors from Redis and from the client pass through unchanged. */
 export class HeatsinkError extends Error {

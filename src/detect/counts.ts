@@ -11,20 +11,28 @@ export class Counts {
   cached = 0
   /** Reads that a rule in observe mode would have answered from memory. */
   observed = 0
+  /** Calls that a rule kept from Redis. */
+  refused = 0
+  /** Reads that got a last known value or a fallback. */
+  degraded = 0
+  /** Calls that a rule in observe mode would have kept from Redis. */
+  wouldRefuse = 0
   bytes = 0
 
   get accesses(): number {
     return this.reads + this.writes
   }
 
-  /** One access, or a sample that stands for several, that went straight to Redis. */
-  addDirect(write: boolean, weight: number): void {
-    if (write) {
-      this.writes += weight
-    } else {
-      this.reads += weight
-      this.sent += weight
-    }
+  get isEmpty(): boolean {
+    return this.accesses + this.sent + this.shared + this.degraded + this.wouldRefuse + this.bytes === 0
+  }
+
+  /** One access, or a sample that stands for several, that went straight to Redis or was refused. */
+  addDirect(write: boolean, refused: boolean, weight: number): void {
+    if (write) this.writes += weight
+    else this.reads += weight
+    if (refused) this.refused += weight
+    else if (!write) this.sent += weight
   }
 
   add(other: Counts, factor = 1): this {
@@ -34,6 +42,9 @@ export class Counts {
     this.shared += other.shared * factor
     this.cached += other.cached * factor
     this.observed += other.observed * factor
+    this.refused += other.refused * factor
+    this.degraded += other.degraded * factor
+    this.wouldRefuse += other.wouldRefuse * factor
     this.bytes += other.bytes * factor
     return this
   }

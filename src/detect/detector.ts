@@ -29,6 +29,7 @@ export interface DetectorHost {
   heated(stats: KeyStats): void
   cooled(stats: KeyStats): void
   foundBig(stats: KeyStats): void
+  measured(stats: KeyStats, exchange: Exchange, sentAt: number, now: number): void
 }
 
 /** Told the raw reply of a command that was sampled. */
@@ -72,8 +73,13 @@ export class Detector {
     this.rolledAt = clock.now()
   }
 
-  /** Counts a command that goes straight to Redis. */
-  record(spec: CommandSpec, args: readonly Argument[], keys: readonly Key[]): ReplyObserver | undefined {
+  /** Counts a command that goes straight to Redis, or that a rule has `refused`. */
+  record(
+    spec: CommandSpec,
+    args: readonly Argument[],
+    keys: readonly Key[],
+    refused = false,
+  ): ReplyObserver | undefined {
     const write = spec.effect === 'write'
     let samples: Sample[] | undefined
     for (let index = 0; index < keys.length; index++) {
@@ -83,20 +89,26 @@ export class Detector {
       let template: Group | undefined
       if (stats) {
         const bytes = write ? stats.writeBytes : stats.readBytes
-        stats.pending.addDirect(write, 1)
+        stats.pending.addDirect(write, refused, 1)
         stats.pending.bytes += bytes ?? 0
         if (stats.hot) this.countMember(stats, spec, args)
         else if (stats.pending.accesses >= ACCESSES_PER_CHECK) this.check(stats, this.clock.now())
         if (weight === 0 && (bytes !== undefined || stats.pending.accesses > 1)) continue
       } else {
-        this.totals.addDirect(write, 1)
+        this.totals.addDirect(write, refused, 1)
         if (weight === 0) continue
-        template = this.countUnfollowed(key, write, weight)
+        template = this.countUnfollowed(key, write, refused, weight)
       }
       samples ??= []
       samples.push({ index, key, template, weight })
     }
-    return samples && this.observer(spec, args, keys.length, samples)
+    return samples && !refused ? this.observer(spec, args, keys.length, samples) : undefined
+  }
+
+  /** Counts an outcome of an access that has been recorded. */
+  count(key: Key | undefined, outcome: 'degraded' | 'wouldRefuse'): void {
+    const counts = (key === undefined ? undefined : this.keys.get(key)?.pending) ?? this.totals
+    counts[outcome]++
   }
 
   /** Counts the member that a command names, for one access in four. */
@@ -113,6 +125,7 @@ export class Detector {
     stats.measured(write, bytesFor(exchange, keyIndex), elementsIn(exchange), now - sentAt, now)
     const wasBig = stats.big
     stats.big = this.isBig(stats.largestBytes, stats.elements)
+    this.host.measured(stats, exchange, sentAt, now)
     if (!stats.big) return
     if (!wasBig) this.host.foundBig(stats)
     if (!stats.hot) this.check(stats, now)
@@ -192,11 +205,11 @@ export class Detector {
     if (stats.hot) this.cool(stats)
   }
 
-  private countUnfollowed(key: Key, write: boolean, weight: number): Group {
+  private countUnfollowed(key: Key, write: boolean, refused: boolean, weight: number): Group {
     const now = this.clock.now()
     const template = this.templateOf(key, now)
-    template.meter.window.addDirect(write, weight)
-    this.nodeOf(key, now).meter.window.addDirect(write, weight)
+    template.meter.window.addDirect(write, refused, weight)
+    this.nodeOf(key, now).meter.window.addDirect(write, refused, weight)
     return template
   }
 
@@ -224,7 +237,7 @@ export class Detector {
 
   private collect(stats: KeyStats): void {
     const { pending } = stats
-    if (pending.accesses + pending.sent + pending.shared + pending.bytes === 0) return
+    if (pending.isEmpty) return
     stats.meter.window.add(pending)
     stats.template.meter.window.add(pending)
     stats.node.meter.window.add(pending)
@@ -250,6 +263,7 @@ export class Detector {
       stats.template = this.templateOf(stats.key, now)
       stats.node = this.nodeOf(stats.key, now)
       stats.members?.age()
+      stats.routes?.age()
     }
     // A group lasts as long as a key that points to it, such as a warm key that nobody reads yet.
     stats.template.usedAt = stats.node.usedAt = now
@@ -273,7 +287,7 @@ export class Detector {
 
   private cool(stats: KeyStats): void {
     stats.hot = undefined
-    stats.members = undefined
+    stats.members = stats.routes = undefined
     this.keys.hotCount--
     this.host.cooled(stats)
   }

@@ -1,7 +1,7 @@
 import type { Key } from '../redis/key.ts'
 import { Counts } from './counts.ts'
 import type { Group } from './groups.ts'
-import type { TopMembers } from './members.ts'
+import { TopMembers } from './members.ts'
 import { Meter, MIN_SPAN_MS } from './meter.ts'
 
 export type HotReason = 'rate' | 'share' | 'bandwidth' | 'pinned' | 'warm'
@@ -30,6 +30,8 @@ export class KeyStats {
   largestBytes = 0
   elements = 0
   members: TopMembers | undefined = undefined
+  /** The HTTP routes that ask for it while it is hot. */
+  routes: TopMembers | undefined = undefined
   /** Its place in the key table. */
   position = 0
   private bytesAt = 0
@@ -58,6 +60,11 @@ export class KeyStats {
       this.burstAt = now
     }
     return (this.burst * 1000) / MIN_SPAN_MS
+  }
+
+  countRoute(route: string): void {
+    this.routes ??= new TopMembers()
+    this.routes.add(route)
   }
 
   measured(write: boolean, bytes: number, elements: number, latencyMs: number, now: number): void {

@@ -2,23 +2,32 @@ import type { Clock } from '../base/clock.ts'
 import type { Random } from '../base/random.ts'
 import { Detector, type DetectorHost } from '../detect/detector.ts'
 import type { KeyStats } from '../detect/key-stats.ts'
+import type { Exchange } from '../detect/measure.ts'
 import type { Policy } from '../policy/policy.ts'
 import { findDeadRule } from '../policy/review.ts'
 import { type CommandSpec, keysOf } from '../redis/commands.ts'
-import { type Argument, type Key, toKey } from '../redis/key.ts'
+import type { Argument, Key } from '../redis/key.ts'
 import { Capabilities } from './capabilities.ts'
+import { Commands } from './commands.ts'
 import type { Emit } from './events.ts'
 import { Filler } from './filler.ts'
 import { HotKey } from './hot-key.ts'
 import { HotKeys } from './hot-keys.ts'
-import { type Form, type Link, request } from './link.ts'
+import type { Link } from './link.ts'
 import { TICK_MS, type TrackerState } from './node-tracker.ts'
+import { Degrader } from './overload/degrader.ts'
+import { Gate } from './overload/gate.ts'
+import { HeavyCommands } from './overload/heavy-commands.ts'
+import { LastKnown } from './overload/last-known.ts'
 import { OwnWrites } from './own-writes.ts'
 import { Reader } from './reader.ts'
 import { Reports } from './reports.ts'
+import { Routes } from './routes.ts'
+import { Scopes } from './scopes.ts'
 import { Session } from './session.ts'
 import { Sharing } from './sharing.ts'
 import { Store } from './store.ts'
+import { Telemetry } from './telemetry.ts'
 import { Tracking, type TrackingHost } from './tracking.ts'
 import { Warmer } from './warmer.ts'
 import { Warnings } from './warnings.ts'
@@ -31,6 +40,8 @@ export interface EngineOptions {
   clock: Clock
   random: Random
   emit: Emit
+  /** Other servers, by the names that rules use for them. */
+  dedicated?: ReadonlyMap<string, Link>
 }
 
 /** Call once, when a command has been answered (`ok`, with the raw reply) or has failed. */
@@ -59,16 +70,30 @@ export class Engine implements DetectorHost, TrackingHost {
   readonly reader: Reader
   readonly warmer: Warmer
   readonly reports: Reports
-  private readonly emit: Emit
+  readonly dedicated: ReadonlyMap<string, Link>
+  readonly random: Random
+  readonly emit: Emit
+  readonly scopes: Scopes = new Scopes(() => this.reader.turns.slowDown())
+  readonly telemetry: Telemetry
+  readonly commands: Commands = new Commands(this)
+  readonly routes: Routes
+  readonly gate: Gate
+  readonly degrader: Degrader = new Degrader(this)
+  readonly lastKnown: LastKnown = new LastKnown(this)
+  readonly heavyCommands: HeavyCommands = new HeavyCommands(this)
   private readonly stopTicking: () => void
   private switchedOff = false
   private ticks = 0
 
-  constructor({ link, policy, clock, random, emit }: EngineOptions) {
+  constructor({ link, policy, clock, random, emit, dedicated = new Map() }: EngineOptions) {
     this.link = link
     this.policy = policy
     this.clock = clock
+    this.random = random
     this.emit = emit
+    this.dedicated = dedicated
+    this.telemetry = new Telemetry(clock)
+    this.routes = new Routes(this, dedicated)
     this.detector = new Detector(policy, this, clock, random)
     this.hotKeys = new HotKeys(link.keyPrefix)
     this.warnings = new Warnings((warning) => emit('warning', warning))
@@ -81,8 +106,9 @@ export class Engine implements DetectorHost, TrackingHost {
     this.reader = new Reader(this)
     this.warmer = new Warmer(this)
     this.reports = new Reports(this)
-    this.stopTicking = clock.every(TICK_MS, () => this.tick())
+    this.gate = new Gate(this)
     this.setPolicy(policy)
+    this.stopTicking = clock.every(TICK_MS, () => this.tick())
   }
 
   get bypassed(): boolean {
@@ -94,6 +120,7 @@ export class Engine implements DetectorHost, TrackingHost {
     const { effect } = spec
     if (spec.blocks) this.sharing.secure()
     if (effect === 'none') return undefined
+    if (spec.name === 'keys' && this.reader.enabled) this.heavyCommands.keysCommand(this.clock.now())
     const keys = keysOf(spec, args)
     if (effect !== 'read') this.sharing.secure(effect === 'write' || effect === 'unknown' ? keys : undefined)
     const written = effect === 'read' ? undefined : this.change(spec, args, keys)
@@ -113,16 +140,6 @@ export class Engine implements DetectorHost, TrackingHost {
       : this.change(spec, args, keysOf(spec, args))
   }
 
-  /** Sends a read on the application's behalf, counted and ordered as if it had issued it. */
-  async forward(form: Form, args: readonly Argument[]): Promise<unknown> {
-    const key = toKey(args[0] as Argument)
-    this.sharing.flush()
-    const settled = this.issued(form.spec, args)
-    const raw = await request(this.link, 'queued', key, form.spec.name, args)
-    settled?.(true, raw)
-    return form.decode(raw, key)
-  }
-
   /** Settles every waiting read's place in the order, before commands that cannot be inspected one by one. */
   barrier(): void {
     this.sharing.flush()
@@ -136,11 +153,16 @@ export class Engine implements DetectorHost, TrackingHost {
     this.tracking.close(node)
     this.capabilities.reset()
     this.sharing.reset()
+    this.commands.reset()
+    this.gate.disconnected()
     if (node === undefined) this.writes.reset()
   }
 
+  /** Throws, and changes nothing, if the policy would move a route. */
   setPolicy(policy: Policy): void {
+    this.routes.validate(policy)
     this.policy = policy
+    this.lastKnown.setPolicy(policy)
     this.reconfigure()
     this.store.resize(policy.settings.cache)
     this.detector.setPolicy(policy)
@@ -155,7 +177,13 @@ export class Engine implements DetectorHost, TrackingHost {
     this.reconfigure()
   }
 
+  setDegraded(glob: string, on: boolean): void {
+    this.degrader.switch(glob, on)
+    this.gate.configure(this.policy, this.reader.enabled)
+  }
+
   close(): void {
+    this.gate.close()
     this.closed = true
     this.reconfigure()
     this.stopTicking()
@@ -197,6 +225,11 @@ export class Engine implements DetectorHost, TrackingHost {
     this.emit('big', this.reports.key(stats))
   }
 
+  measured(stats: KeyStats, { spec, args }: Exchange, sentAt: number, now: number): void {
+    this.telemetry.record('redis', now - sentAt)
+    this.heavyCommands.measured(stats, spec, args, now)
+  }
+
   private change(
     spec: CommandSpec,
     args: readonly Argument[],
@@ -210,7 +243,17 @@ export class Engine implements DetectorHost, TrackingHost {
     if (!this.policy.caches) return undefined
     const changed = spec.effect === 'everything' ? [null] : keys
     for (const key of changed) this.invalidated(key)
-    return this.writes.begin(changed)
+    const end = this.writes.begin(changed)
+    if (!this.lastKnown.inUse) return end
+    const forget = (): void => {
+      for (const key of changed) this.lastKnown.forget(key)
+    }
+    forget()
+    // Again at the end, since a read that was sent in between may have overtaken the write.
+    return () => {
+      end()
+      forget()
+    }
   }
 
   private reconfigure(): void {
@@ -220,6 +263,7 @@ export class Engine implements DetectorHost, TrackingHost {
     this.reader.pins = this.reader.enabled && this.policy.settings.rules.some((rule) => rule.pin)
     if (!this.reader.enabled || !this.policy.caches) this.tracking.close()
     if (!this.reader.enabled) this.capabilities.reset()
+    this.gate.configure(this.policy, this.reader.enabled)
   }
 
   private tick(): void {
@@ -229,6 +273,7 @@ export class Engine implements DetectorHost, TrackingHost {
     this.warmer.refresh(now)
     if (++this.ticks % TICKS_PER_SWEEP !== 0) return
     this.capabilities.tick(now)
+    this.telemetry.tick(now)
     this.store.dropExpired(now)
     this.hotKeys.sweep(this.store.entries)
     for (const report of this.reports.newSuggestions(now)) this.emit('suggestion', report)

@@ -1,4 +1,6 @@
 import type { TrackerState } from './node-tracker.ts'
+import type { BreakerReport } from './overload/breakers.ts'
+import type { HeavyCommandReport } from './overload/heavy-commands.ts'
 import type { HotKeyReport } from './report-types.ts'
 import type { Warning } from './warnings.ts'
 
@@ -12,6 +14,10 @@ export interface Events {
   big: [key: HotKeyReport]
   /** Sharing does little for a hot key. `suggestion` is the rule that would help. Once each time it is hot. */
   suggestion: [key: HotKeyReport]
+  /** A heavy command ran on a big or hot key. Once a minute for each command and key. */
+  heavy: [command: HeavyCommandReport]
+  /** A breaker changed state. */
+  breaker: [change: BreakerReport]
   /** Server-side tracking changed state on a node. */
   tracking: [change: { node: string; state: TrackerState }]
   /** A new policy is in force. */

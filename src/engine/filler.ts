@@ -6,6 +6,7 @@ import type { Answer, Capabilities } from './capabilities.ts'
 import type { HotKey, Obstacle } from './hot-key.ts'
 import { type Ask, type Reading, readWithLifetime } from './lifetime.ts'
 import { type Link, request } from './link.ts'
+import type { LastKnown } from './overload/last-known.ts'
 import type { OwnWrites } from './own-writes.ts'
 import type { Read } from './read.ts'
 import type { Session } from './session.ts'
@@ -31,6 +32,7 @@ export interface FillerParts {
   session: Session
   writes: OwnWrites
   warnings: Warnings
+  lastKnown: LastKnown
 }
 
 /**
@@ -158,6 +160,7 @@ export class Filler {
         this.refuse(read, 'refused', now)
         continue
       }
+      this.parts.lastKnown.remember(read.form, read.args, reply.value, sentAt)
       if (ttl > 0 && !store.put(read, reply.value, sentAt, sentAt + ttl, now)) this.refuse(read, 'full', now)
       detector.measured(
         hot.stats,

@@ -50,10 +50,7 @@ export class HotKeys {
 
   /** `rest` are the arguments after the key, as Redis gets them. */
   readOf(hot: HotKey, form: Form, rest: readonly Argument[]): Read | undefined {
-    let id = form.id
-    for (const arg of rest) {
-      id += typeof arg === 'string' ? ` ${arg.length}:${arg}` : ` ${arg.length}#${arg.toString('latin1')}`
-    }
+    const id = readId(form, rest)
     return hot.reads.get(id) ?? this.addRead(hot, form, rest, id)
   }
 
@@ -93,6 +90,15 @@ export class HotKeys {
       ? detach(key.slice(this.prefix.length))
       : undefined
   }
+}
+
+/** Tells a key's reads apart. `rest` are the arguments after the key. */
+export function readId(form: Form, rest: readonly Argument[]): string {
+  let id = form.id
+  for (const arg of rest) {
+    id += typeof arg === 'string' ? ` ${arg.length}:${arg}` : ` ${arg.length}#${arg.toString('latin1')}`
+  }
+  return id
 }
 
 function costOf(read: Read): number {

@@ -1,15 +1,17 @@
 import type { CommandSpec, ReadSpec } from '../redis/commands.ts'
 import type { Argument, Key } from '../redis/key.ts'
+import type { Primary } from '../redis/tags.ts'
 
 /** Exactly one of these is set. A raw reply is made of Buffers, numbers, nulls and arrays of them. */
 export type Done = (error: Error | undefined, raw?: unknown) => void
 
 /**
  * - `queued`: as the application's own read would go, behind anything that the client still holds back.
+ * - `ordered`: the same, but any command, and never to a replica.
  * - `ahead`: routed by the client, redirections and all, but at once.
  * - `primary`: at once, to the key's primary and nowhere else. A redirection comes back as an error.
  */
-export type Route = 'queued' | 'ahead' | 'primary'
+export type Route = 'queued' | 'ordered' | 'ahead' | 'primary'
 
 /** One way that an application asks for a read: a command, and the shape that it wants the reply in. */
 export interface Form {
@@ -47,6 +49,8 @@ export interface Link {
   isReady(): boolean
   /** The address of the key's primary. */
   nodeOf(key: Key): string
+  /** By the live slot map. The same array until that changes. */
+  primaries(): readonly Primary[]
   /** A command sent to the key's primary now would come after everything that the application has issued. */
   isDrained(key: Key): boolean
   /** `key` only routes. `args` are sent as they are. `done` is called once, and never throws. */

@@ -1,6 +1,9 @@
 import type { HotReason } from '../detect/key-stats.ts'
 import type { RuleInput } from '../policy/input.ts'
 import type { Obstacle } from './hot-key.ts'
+import type { BreakerReport } from './overload/breakers.ts'
+import type { HeavyCommandReport } from './overload/heavy-commands.ts'
+import type { Phase, Timing } from './telemetry.ts'
 import type { TrackingStatus } from './tracking.ts'
 import type { Warning } from './warnings.ts'
 
@@ -17,6 +20,12 @@ export interface Rates {
   cachedReadsPerSec: number
   /** The reads that a rule in observe mode would have served from memory. */
   wouldCacheReadsPerSec: number
+  /** The calls that a rule kept from Redis. */
+  refusedPerSec: number
+  /** The reads that got a last known value or a fallback. */
+  degradedReadsPerSec: number
+  /** The calls that a rule in observe mode would have kept from Redis. */
+  wouldRefusePerSec: number
 }
 
 export type KeyKind = 'read-hot' | 'write-hot' | 'big' | 'big-and-hot' | 'normal'
@@ -47,6 +56,8 @@ export interface HotKeyReport extends Rates {
   cache: 'off' | 'observing' | 'filling' | 'cached' | 'transaction' | Obstacle
   /** A rule that would help, when sharing does not. Whether the data may be stale is for you to judge. */
   suggestion: RuleInput | null
+  /** The HTTP routes that ask for it most, where `sink.middleware` sees them. */
+  routes: { route: string; share: number }[]
 }
 
 export interface TemplateReport extends Rates {
@@ -68,6 +79,9 @@ export interface Totals {
   sharedReads: number
   cachedReads: number
   wouldCacheReads: number
+  refused: number
+  degradedReads: number
+  wouldRefuse: number
 }
 
 export interface Stats extends Totals {
@@ -75,5 +89,13 @@ export interface Stats extends Totals {
   hotKeys: number
   cache: { entries: number; bytes: number; fills: number; invalidations: number }
   tracking: TrackingStatus
+  /** The calls that are waiting at a limit now. */
+  waiting: number
+  /** The breakers that are not closed. */
+  breakers: BreakerReport[]
+  /** The globs given to `degrade`. */
+  degraded: string[]
+  heavyCommands: HeavyCommandReport[]
+  timings: Record<Phase, Timing>
   warnings: Warning[]
 }

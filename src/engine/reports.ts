@@ -1,14 +1,11 @@
-import type { Clock } from '../base/clock.ts'
 import type { Counts } from '../detect/counts.ts'
-import type { Detector } from '../detect/detector.ts'
 import type { KeyStats } from '../detect/key-stats.ts'
 import { escapeGlob } from '../policy/glob.ts'
 import type { RuleInput } from '../policy/input.ts'
 import type { Policy } from '../policy/policy.ts'
 import { type Key, printKey } from '../redis/key.ts'
-import type { Filler } from './filler.ts'
+import type { Engine } from './engine.ts'
 import type { HotKey } from './hot-key.ts'
-import type { HotKeys } from './hot-keys.ts'
 import type {
   HotKeyReport,
   KeyKind,
@@ -19,29 +16,14 @@ import type {
   Totals,
 } from './report-types.ts'
 import type { Session } from './session.ts'
-import type { Store } from './store.ts'
-import type { Tracking } from './tracking.ts'
-import type { Warnings } from './warnings.ts'
 
 const TOP_KEYS = 100
 const TOP_MEMBERS = 10
+const TOP_ROUTES = 5
 /** Below this many reads per command, sharing is not protecting the key. */
 const POOR_SHARING = 2
 /** With fewer reads per write than this, a cached value would hardly be used. */
 const READS_PER_WRITE_TO_CACHE = 10
-
-export interface ReportsParts {
-  clock: Clock
-  policy: Policy
-  bypassed: boolean
-  detector: Detector
-  hotKeys: HotKeys
-  session: Session
-  store: Store
-  filler: Filler
-  tracking: Tracking
-  warnings: Warnings
-}
 
 /** The only way that a key's name leaves the engine. */
 export function nameFor(key: Key, policy: Policy): string {
@@ -51,10 +33,10 @@ export function nameFor(key: Key, policy: Policy): string {
 
 /** Turns the engine's state into plain data for users. */
 export class Reports {
-  private readonly parts: ReportsParts
+  private readonly engine: Engine
 
-  constructor(parts: ReportsParts) {
-    this.parts = parts
+  constructor(engine: Engine) {
+    this.engine = engine
   }
 
   hotKeys(): HotKeyReport[] {
@@ -68,8 +50,8 @@ export class Reports {
 
   templates(): TemplateReport[] {
     const now = this.current()
-    const hot = [...this.parts.hotKeys.all()]
-    return this.parts.detector.templates
+    const hot = [...this.engine.hotKeys.all()]
+    return this.engine.detector.templates
       .all()
       .map((group) => ({
         template: group.name,
@@ -82,21 +64,21 @@ export class Reports {
   /** Estimates, except for the traffic of keys that are followed by name. */
   templateTotals(): (Totals & { template: string; bytes: number })[] {
     this.current()
-    return this.parts.detector.templates.all().map((group) => {
+    return this.engine.detector.templates.all().map((group) => {
       const counts = group.totals()
       return { template: group.name, ...totalsOf(counts), bytes: Math.round(counts.bytes) }
     })
   }
 
   members(key: Key): MemberReport[] {
-    if (this.parts.policy.hiddenBy(key) !== undefined) return []
-    const top = this.parts.detector.keys.get(key)?.members?.top(TOP_MEMBERS) ?? []
+    if (this.engine.policy.hiddenBy(key) !== undefined) return []
+    const top = this.engine.detector.keys.get(key)?.members?.top(TOP_MEMBERS) ?? []
     return top.map(({ member, share }) => ({ member: printKey(member), share: round(share, 3) }))
   }
 
   stats(): Stats {
     this.current()
-    const { bypassed, detector, hotKeys, store, filler, tracking, warnings } = this.parts
+    const { bypassed, detector, hotKeys, store, filler, tracking, warnings, gate } = this.engine
     return {
       ...totalsOf(detector.totals),
       bypassed,
@@ -108,13 +90,18 @@ export class Reports {
         invalidations: tracking.invalidations,
       },
       tracking: tracking.status(),
+      waiting: gate.holding.size,
+      breakers: gate.breakers.report(),
+      degraded: this.engine.degrader.switched(),
+      heavyCommands: this.engine.heavyCommands.list(),
+      timings: this.engine.telemetry.timings(),
       warnings: warnings.list(),
     }
   }
 
   /** The hot keys that have a suggestion for the first time, judged after a full second of being hot. */
   *newSuggestions(now: number): Generator<HotKeyReport> {
-    for (const hot of this.parts.hotKeys.all()) {
+    for (const hot of this.engine.hotKeys.all()) {
       if (hot.sweeps++ === 0 || hot.suggested || !this.suggestionFor(hot, hot.stats.meter.rates(now)))
         continue
       hot.suggested = true
@@ -122,8 +109,8 @@ export class Reports {
     }
   }
 
-  key(stats: KeyStats, now: number = this.parts.clock.now()): HotKeyReport {
-    const { policy, hotKeys } = this.parts
+  key(stats: KeyStats, now: number = this.engine.clock.now()): HotKeyReport {
+    const { policy, hotKeys } = this.engine
     const rates = stats.meter.rates(now)
     const hot = hotKeys.get(stats.key)
     const measured = stats.latencyMs !== undefined
@@ -141,19 +128,23 @@ export class Reports {
       elements: stats.elements || null,
       sharingRatio: round(sharingRatio(rates), 2),
       rule: policy.ruleFor(stats.key)?.match ?? null,
-      cache: hot && !this.parts.bypassed ? cacheState(hot, this.parts.session, now) : 'off',
+      cache: hot && !this.engine.bypassed ? cacheState(hot, this.engine.session, now) : 'off',
       suggestion: hot ? this.suggestionFor(hot, rates) : null,
+      routes: (stats.routes?.top(TOP_ROUTES) ?? []).map(({ member, share }) => ({
+        route: member,
+        share: round(share, 3),
+      })),
     }
   }
 
   private current(): number {
-    const now = this.parts.clock.now()
-    this.parts.detector.advance(now)
+    const now = this.engine.clock.now()
+    this.engine.detector.advance(now)
     return now
   }
 
   private top(rank: (stats: KeyStats) => [number, number] | undefined, now: number): HotKeyReport[] {
-    return [...this.parts.detector.keys.all()]
+    return [...this.engine.detector.keys.all()]
       .flatMap((stats) => {
         const by = rank(stats)
         return by ? [{ stats, by }] : []
@@ -175,7 +166,7 @@ export class Reports {
           .map(escapeGlob)
           .join('*')
       : escapeGlob(key).replace(/\p{Cs}/gu, '?')
-    return { match: this.parts.policy.hiddenBy(key) ?? glob, maxStale: '1s' }
+    return { match: this.engine.policy.hiddenBy(key) ?? glob, maxStale: '1s' }
   }
 }
 
@@ -193,9 +184,9 @@ function cacheState(hot: HotKey, session: Session, now: number): HotKeyReport['c
   return hot.obstacle ?? 'filling'
 }
 
-function sharingRatio({ reads, cached, shared }: Counts): number {
-  const commands = reads - cached - shared
-  return commands > 1e-6 ? (reads - cached) / commands : 1
+function sharingRatio({ reads, cached, shared, refused }: Counts): number {
+  const asked = reads - cached - refused
+  return asked - shared > 1e-6 ? asked / (asked - shared) : 1
 }
 
 function ratesOf(rates: Counts): Rates {
@@ -207,10 +198,23 @@ function ratesOf(rates: Counts): Rates {
     sharedReadsPerSec: round(rates.shared, 2),
     cachedReadsPerSec: round(rates.cached, 2),
     wouldCacheReadsPerSec: round(rates.observed, 2),
+    refusedPerSec: round(rates.refused, 2),
+    degradedReadsPerSec: round(rates.degraded, 2),
+    wouldRefusePerSec: round(rates.wouldRefuse, 2),
   }
 }
 
-function totalsOf({ reads, writes, sent, shared, cached, observed }: Counts): Totals {
+function totalsOf({
+  reads,
+  writes,
+  sent,
+  shared,
+  cached,
+  observed,
+  refused,
+  degraded,
+  wouldRefuse,
+}: Counts): Totals {
   return {
     reads,
     writes,
@@ -218,6 +222,9 @@ function totalsOf({ reads, writes, sent, shared, cached, observed }: Counts): To
     sharedReads: shared,
     cachedReads: cached,
     wouldCacheReads: observed,
+    refused,
+    degradedReads: degraded,
+    wouldRefuse,
   }
 }
 

@@ -25,6 +25,10 @@ export class Session {
     this.update()
   }
 
+  watchedKeys(): Key[] {
+    return [...this.watched.values()]
+  }
+
   /** Call when the command is sent. `node` is where it goes, if that is known. */
   closing(name: string, node: string | undefined): void {
     // Without MULTI, Redis refuses EXEC and DISCARD and keeps watching.

@@ -5,8 +5,10 @@ import { isDenied } from '../redis/errors.ts'
 import type { Key } from '../redis/key.ts'
 import type { Capabilities } from './capabilities.ts'
 import type { Link } from './link.ts'
+import type { LastKnown } from './overload/last-known.ts'
 import type { Read } from './read.ts'
 import { Snapshot, type SnapshotHost, type SnapshotKind } from './snapshot.ts'
+import type { Telemetry } from './telemetry.ts'
 import { byRead, inRuns, type Party, Waiter } from './waiters.ts'
 import type { Warnings } from './warnings.ts'
 
@@ -23,6 +25,8 @@ export interface SharingParts {
   detector: Detector
   capabilities: Capabilities
   warnings: Warnings
+  lastKnown: LastKnown
+  telemetry: Telemetry
 }
 
 /**
@@ -38,6 +42,8 @@ export class Sharing implements SnapshotHost {
   private scheduled = false
   private unanswered = 0
   private patience = 0
+  /** When the oldest waiting read began to wait for company. */
+  private gatheringSince: number | undefined
 
   constructor(parts: SharingParts) {
     this.parts = parts
@@ -60,6 +66,7 @@ export class Sharing implements SnapshotHost {
     const alone = count === 1 && this.patience === 0 && this.unanswered === 0
     if (alone || count >= MAX_WAITERS) this.flush()
     else if (!this.scheduled) {
+      this.gatheringSince = this.parts.clock.now()
       this.scheduled = true
       afterIo(this.flushScheduled)
     }
@@ -75,6 +82,8 @@ export class Sharing implements SnapshotHost {
     this.patience = waiting.length > 1 || last.calls > 1 ? PATIENCE : Math.max(this.patience - 1, 0)
     const { link, clock } = this.parts
     const now = clock.now()
+    if (this.gatheringSince !== undefined) this.parts.telemetry.record('queue', now - this.gatheringSince)
+    this.gatheringSince = undefined
     const runs = inRuns(waiting)
     if (runs.length === 1) this.sendAlone(runs[0] as Party, now)
     else if (!link.clustered) link.together(() => this.sendBatch(waiting, runs, now))
@@ -104,6 +113,7 @@ export class Sharing implements SnapshotHost {
     read.last = raw === null ? 'nil' : 'value'
     if (read.replies++ % REPLIES_PER_MEASUREMENT === 0) this.measure(read, raw, sentAt)
     if (read.keys.length === 1) read.owner.counts.bytes += read.bytes * party.calls
+    this.parts.lastKnown.remember(read.form, read.args, raw, sentAt)
     party.resolve(raw)
   }
 

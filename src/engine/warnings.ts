@@ -26,9 +26,13 @@ const WARNINGS = {
     'A hot key did not fit in the cache. Its reads are still shared.',
     'Raise cache.maxBytes or cache.maxEntries, or narrow the rules.',
   ],
+  'fleet-limit-local': [
+    'Redis did not lease tokens for a fleet limit, so until it does each process allows the whole rate.',
+    'Check that Redis is up, and allow +eval +evalsha +time +get +set ~heatsink:limit:* for this user.',
+  ],
 } as const
 
-export type WarningCode = keyof typeof WARNINGS | 'rule-unreachable' | 'policy-refused'
+export type WarningCode = keyof typeof WARNINGS | 'rule-unreachable' | 'policy-refused' | 'route-refused'
 
 /** Reports each kind of trouble once, and lists it in `stats()` until it is withdrawn. */
 export class Warnings {

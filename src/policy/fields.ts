@@ -48,6 +48,10 @@ export function count(min: number, max: number): z.ZodMiniType<number, unknown> 
   )
 }
 
+export function oneOf<Word extends string>(...words: Word[]): z.ZodMiniType<Word, unknown> {
+  return parsed(`one of ${words.join(', ')}`, (value) => words.find((word) => word === value))
+}
+
 export const flag: z.ZodMiniDefault<z.ZodMiniBoolean> = z._default(
   z.boolean(expecting('true or false')),
   false,

@@ -1,3 +1,4 @@
+import type { OverloadInput } from './overload.ts'
 import type { Duration, Size } from './units.ts'
 
 /** A policy as it is written, in code or in a YAML or JSON file. */
@@ -39,7 +40,7 @@ export interface PolicyInput {
   }
 }
 
-export interface RuleInput {
+export interface RuleInput extends OverloadInput {
   /** A glob over the key as Redis stores it, `keyPrefix` included. */
   match: string
   /** Serves hot keys from memory, never older than this. */
@@ -48,8 +49,12 @@ export interface RuleInput {
   exact?: boolean
   /** Treats the keys as hot from their first read. */
   pin?: boolean
-  /** Only counts the reads that `maxStale` would have served. */
+  /** Only counts the reads that `maxStale` would have served, and the calls that would have been refused. */
   observe?: boolean
   /** Shows the keys' template in place of their names, everywhere. */
   hide?: boolean
+  /** Sends every command on these keys to this dedicated Redis. Fixed at start-up. */
+  livesOn?: string
+  /** Puts the copies on this dedicated Redis. */
+  copiesOn?: string
 }

@@ -7,8 +7,11 @@ const PLACEHOLDER = /\{[^{}]*\}/
 /** A valid policy, ready to be asked about keys. It never changes; a new one replaces it. */
 export class Policy {
   readonly settings: Settings
-  /** Some rule serves from memory, or observes what it would serve. */
+  /** Some rule keeps values in memory, or observes what it would serve from there. */
   readonly caches: boolean
+  /** Some rule may refuse, delay or degrade a call. */
+  readonly protects: boolean
+  private readonly routes: { rule: Rule; matches: Matcher }[]
   private readonly rules: { rule: Rule; matches: Matcher }[]
   private readonly pins: Matcher[]
   private readonly hidden: { rule: Rule; matches: Matcher }[]
@@ -18,8 +21,13 @@ export class Policy {
   constructor(input: unknown, origin?: Origin) {
     this.settings = parseSettings(input, origin)
     const compiled = this.settings.rules.map((rule) => ({ rule, matches: compileGlob(rule.match) }))
-    this.rules = compiled.filter(({ rule }) => !onlyHides(rule))
-    this.caches = this.settings.rules.some((rule) => rule.maxStale !== undefined)
+    // A key lives in one place, so no other rule may take a route's keys.
+    this.routes = compiled.filter(({ rule }) => rule.livesOn !== undefined)
+    this.rules = [...new Set([...this.routes, ...compiled])].filter(({ rule }) => !onlyHides(rule))
+    this.protects = this.settings.rules.some(isProtective)
+    this.caches = this.settings.rules.some(
+      (rule) => rule.maxStale !== undefined || rule.staleIfError !== undefined,
+    )
     this.pins = this.rules.filter(({ rule }) => rule.pin).map(({ matches }) => matches)
     this.hidden = compiled.filter(({ rule }) => rule.hide)
     this.templates = this.settings.templates.map((template) => ({
@@ -32,6 +40,10 @@ export class Policy {
   ruleFor(key: Key): Rule | undefined {
     for (const { rule, matches } of this.rules) if (matches(key)) return rule
     return undefined
+  }
+
+  routeOf(key: Key): Rule | undefined {
+    return this.routes.find(({ matches }) => matches(key))?.rule
   }
 
   isPinned(key: Key): boolean {
@@ -50,6 +62,11 @@ export class Policy {
     const colons = countColons(key)
     return this.templates.find((entry) => entry.colons === colons && entry.matches(key))?.template
   }
+}
+
+export function isProtective(rule: Rule | undefined): boolean {
+  if (!rule) return false
+  return rule.degraded || (rule.limit ?? rule.breaker ?? rule.guard ?? rule.staleIfError) !== undefined
 }
 
 function countColons(text: string): number {

@@ -9,7 +9,7 @@ export interface DeadRule {
 
 /** The first such rule, for a client that puts `keyPrefix` before its keys. */
 export function findDeadRule(rules: readonly Rule[], keyPrefix: string): DeadRule | undefined {
-  const acting = rules.filter((rule) => !onlyHides(rule))
+  const acting = rules.filter((rule) => !onlyHides(rule) && rule.livesOn === undefined)
   for (const rule of rules) {
     const never = `The rule for ${JSON.stringify(rule.match)} never applies`
     const start = literalPrefix(rule.match)

@@ -4,6 +4,8 @@ import { MAX_KEY_LENGTH } from '../redis/key.ts'
 import { count, duration, expecting, flag, percent, section, size } from './fields.ts'
 import { globProblem } from './glob.ts'
 
+import { overloadFields } from './overload.ts'
+
 const MAX_LIST = 1000
 const MAX_PROBLEMS = 10
 
@@ -36,14 +38,26 @@ const rule = section({
   pin: flag,
   observe: flag,
   hide: flag,
+  ...overloadFields,
+  livesOn: z.optional(pattern('the name of a dedicated Redis')),
+  copiesOn: z.optional(pattern('the name of a dedicated Redis')),
 }).check(
+  z.refine(
+    ({ exact, staleIfError }) => !exact || staleIfError === undefined,
+    'has both exact and staleIfError; keep exact to forbid stale answers, or staleIfError to allow them',
+  ),
+  z.refine(
+    ({ match: _, livesOn, hide: __, ...others }) => livesOn === undefined || isBlank(others),
+    'has livesOn beside other remedies; attach the dedicated client, and give those to its own policy',
+  ),
   z.refine(
     ({ exact, maxStale }) => !exact || maxStale === undefined,
     'has both exact and maxStale; keep exact to forbid stale answers, or maxStale to allow them',
   ),
   z.refine(
-    ({ observe, maxStale }) => !observe || maxStale !== undefined,
-    'has observe but nothing to observe; add the maxStale that you want to try',
+    ({ observe, maxStale, limit, breaker, guard }) =>
+      !observe || !isBlank({ maxStale, limit, breaker, guard }),
+    'has observe but nothing to observe; add the maxStale, limit, breaker or guard that you want to try',
   ),
 )
 
@@ -73,7 +87,11 @@ export type Rule = z.output<typeof rule>
 
 /** Such a rule applies beside the first match, and never takes its place. */
 export function onlyHides({ match: _, hide, ...others }: Rule): boolean {
-  return hide && Object.values(others).every((value) => value === undefined || value === false)
+  return hide && isBlank(others)
+}
+
+function isBlank(fields: object): boolean {
+  return Object.values(fields).every((value) => value === undefined || value === false)
 }
 
 export const policySchema: z.ZodMiniType<Settings> = policy

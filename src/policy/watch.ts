@@ -7,6 +7,7 @@ import type { Policy } from './policy.ts'
 const POLL_MS = 250
 
 export interface PolicyListener {
+  /** May throw to refuse it. */
   changed(policy: Policy): void
   /** The file is valid, whether or not the policy in it is new. */
   accepted(): void
@@ -44,10 +45,9 @@ export function watchPolicyFile(
     handled = version
     try {
       const next = readPolicyFile(path)
-      listener.accepted()
-      if (JSON.stringify(next.settings) === JSON.stringify(current.settings)) return
+      if (JSON.stringify(next.settings) !== JSON.stringify(current.settings)) listener.changed(next)
       current = next
-      listener.changed(next)
+      listener.accepted()
     } catch (error) {
       listener.refused(error as Error)
     }

@@ -9,3 +9,16 @@ export function isDenied(error: unknown): boolean {
   const denial = /^(EXECABORT .*: )?(NOPERM|NOAUTH|WRONGPASS)\b/
   return isUnknownCommand(error) || (error instanceof Error && denial.test(error.message))
 }
+
+/** The command did not run, and the client sends it elsewhere or again. */
+export function isRedirection(error: Error): boolean {
+  return /^(MOVED|ASK|TRYAGAIN)\b/.test(error.message)
+}
+
+/** The node cannot be reached or cannot serve, as against a fault in the command or the key. */
+export function isUnavailable(error: Error): boolean {
+  if (error.name !== 'ReplyError') return true
+  return /^(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|TRYAGAIN|READONLY|OOM|MISCONF|NOREPLICAS)\b/.test(
+    error.message,
+  )
+}

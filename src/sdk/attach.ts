@@ -1,9 +1,11 @@
 import { systemClock } from '../base/clock.ts'
 import { HeatsinkError } from '../base/errors.ts'
+import type { Link } from '../engine/link.ts'
 import { resembles, shown } from '../policy/fields.ts'
 import type { PolicyInput } from '../policy/input.ts'
 import { Policy } from '../policy/policy.ts'
 import { invalidPolicy } from '../policy/schema.ts'
+import type { Adapter } from './adapter.ts'
 import { ioredisAdapter } from './ioredis/adapter.ts'
 import { isIoredis } from './ioredis/types.ts'
 import { type Environment, Sink } from './sink.ts'
@@ -17,6 +19,8 @@ export interface RedisClient {
 export interface AttachOptions extends PolicyInput {
   /** A YAML or JSON file that holds the whole policy, in place of the other options. It is reloaded on change. */
   policyFile?: string
+  /** Clients of other servers, by the names that rules give in `livesOn` and `copiesOn`. */
+  dedicated?: Record<string, RedisClient>
 }
 
 /** Shared by the ESM and CommonJS builds, and by any other copy of the package. */
@@ -43,9 +47,12 @@ export function attachIn(environment: Environment, client: RedisClient, options:
       'This client is already attached; use that sink, or close() it first',
     )
   }
-  const sink = new Sink(ioredisAdapter(client), policySource(options), environment, () =>
-    attached.delete(client),
-  )
+  const adapter = ioredisAdapter(client)
+  const setup = {
+    policy: policySource(options),
+    dedicated: dedicatedLinks(adapter, client, options.dedicated),
+  }
+  const sink = new Sink(adapter, setup, environment, () => attached.delete(client))
   attached.add(client)
   return sink
 }
@@ -54,7 +61,7 @@ function policySource(options: AttachOptions): Policy | string {
   if (typeof options === 'string')
     throw invalidPolicy(['the options must be an object; for a file, give { policyFile }'])
   if (typeof options !== 'object' || options === null || Array.isArray(options)) return new Policy(options)
-  const { policyFile, ...policy } = options
+  const { policyFile, dedicated: _, ...policy } = options
   const misspelt = Object.keys(policy).find((name) => resembles(name, 'policyFile'))
   if (misspelt) throw invalidPolicy([`${shown(misspelt)} is not an option; did you mean "policyFile"?`])
   if (policyFile === undefined) return new Policy(policy)
@@ -62,4 +69,19 @@ function policySource(options: AttachOptions): Policy | string {
   const [other] = Object.entries(policy).find(([, value]) => value !== undefined) ?? []
   if (other) throw invalidPolicy([`${other} cannot be given beside policyFile; move it into the file`])
   return policyFile
+}
+
+function dedicatedLinks(
+  adapter: Adapter,
+  own: RedisClient,
+  clients: AttachOptions['dedicated'],
+): Map<string, Link> {
+  return new Map(
+    Object.entries(clients ?? {}).map(([name, client]) => {
+      const link = client === own ? undefined : adapter.linkTo(client)
+      if (link) return [name, link]
+      const message = `dedicated[${shown(name)}] must be another client of the same library: { dedicated: { sale: client } }`
+      throw new HeatsinkError('INVALID_ARGUMENT', message)
+    }),
+  )
 }

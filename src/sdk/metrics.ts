@@ -31,6 +31,20 @@ const single =
   (pick: (stats: ReturnType<Reports['stats']>) => number) =>
   (reports: Reports): Sample[] => [{ value: pick(reports.stats()) }]
 
+const QUANTILES = [
+  ['p50', '0.5'],
+  ['p95', '0.95'],
+  ['p99', '0.99'],
+] as const
+
+const timings = (reports: Reports): Sample[] =>
+  Object.entries(reports.stats().timings).flatMap(([phase, timing]) =>
+    QUANTILES.flatMap(([field, quantile]) => {
+      const ms = timing[field]
+      return ms === null ? [] : [{ value: ms / 1000, labels: { phase, quantile } }]
+    }),
+  )
+
 const DEFINITIONS: Definition[] = (
   [
     ['reads_total', 'Reads made by the application', perTemplate('reads')],
@@ -48,6 +62,16 @@ const DEFINITIONS: Definition[] = (
       'Reads that a rule in observe mode would have cached',
       perTemplate('wouldCacheReads'),
     ],
+    ['refused_total', 'Calls that a rule kept from Redis', perTemplate('refused')],
+    ['degraded_reads_total', 'Reads that got a last known value or a fallback', perTemplate('degradedReads')],
+    [
+      'would_refuse_total',
+      'Calls that a rule in observe mode would have refused',
+      perTemplate('wouldRefuse'),
+    ],
+    ['waiting', 'Calls that are waiting at a limit', single((stats) => stats.waiting)],
+    ['open_breakers', 'Breakers that are not closed', single((stats) => stats.breakers.length)],
+    ['phase_seconds', 'Recent time spent queueing, on Redis and in loaders', timings],
     [
       'hot_keys',
       'Keys that are hot now',

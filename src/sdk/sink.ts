@@ -1,10 +1,16 @@
 import { EventEmitter } from 'node:events'
+import type { IncomingMessage } from 'node:http'
 import type { Clock } from '../base/clock.ts'
 import { HeatsinkError } from '../base/errors.ts'
 import type { Random } from '../base/random.ts'
 import { Engine } from '../engine/engine.ts'
 import type { Emit, Events } from '../engine/events.ts'
+import type { Link } from '../engine/link.ts'
+import type { Fallback } from '../engine/overload/degrader.ts'
+import { Gateway } from '../engine/overload/gateway.ts'
 import type { HotKeyReport, MemberReport, Stats, TemplateReport } from '../engine/report-types.ts'
+import type { Scope } from '../engine/scopes.ts'
+import type { Tracer } from '../engine/telemetry.ts'
 import type { WarmResult, WarmTarget } from '../engine/warmer.ts'
 import type { PolicyInput } from '../policy/input.ts'
 import { Policy } from '../policy/policy.ts'
@@ -12,6 +18,7 @@ import { watchPolicyFile } from '../policy/watch.ts'
 import { type Key, parseKey, toKey } from '../redis/key.ts'
 import type { Adapter } from './adapter.ts'
 import { type MetricsRegistry, registerMetrics } from './metrics.ts'
+import { createMiddleware, type Middleware, type MiddlewareOptions } from './middleware.ts'
 import { keyArgument, listArgument, type WarmItem, warmTarget } from './warm-items.ts'
 
 /** Tests replace these. */
@@ -20,18 +27,41 @@ export interface Environment {
   random: Random
 }
 
+export interface Setup {
+  /** A policy, or the path of a file that holds one. */
+  policy: Policy | string
+  dedicated: ReadonlyMap<string, Link>
+}
+
 /** Heatsink on one client. The application goes on using the client; this is for looking and steering. */
 export class Sink extends EventEmitter<Events> {
   readonly #adapter: Adapter
   readonly #engine: Engine
+  #gateway: Gateway | undefined
   readonly #cleanUps: (() => void)[] = []
 
   /** @internal Use `attach`. */
-  constructor(adapter: Adapter, source: Policy | string, environment: Environment, onClose: () => void) {
+  constructor(
+    adapter: Adapter,
+    { policy: source, dedicated }: Setup,
+    environment: Environment,
+    onClose: () => void,
+  ) {
     super()
     this.#adapter = adapter
     const policy = typeof source === 'string' ? this.#watch(source, environment.clock) : source
-    this.#engine = new Engine({ link: adapter.link, policy, ...environment, emit: this.#emitLater })
+    try {
+      this.#engine = new Engine({
+        link: adapter.link,
+        policy,
+        dedicated,
+        ...environment,
+        emit: this.#emitLater,
+      })
+    } catch (error) {
+      this.#cleanUp()
+      throw error
+    }
     this.#cleanUps.push(
       adapter.install(this.#engine, () => void this.close()),
       onClose,
@@ -68,12 +98,64 @@ export class Sink extends EventEmitter<Events> {
 
   /** Runs `task` with every read in it answered by Redis, never from memory. */
   exact<T>(task: () => T | PromiseLike<T>): Promise<T> {
-    if (typeof task !== 'function') {
-      const message =
-        'exact() takes a function, so that the read is made inside it: sink.exact(() => redis.get(key))'
-      return Promise.reject(new HeatsinkError('INVALID_ARGUMENT', message))
+    return this.#within('exact', { exact: true }, task)
+  }
+
+  /** Runs `task` with its calls the first to be shed by a limit or a breaker. */
+  lowPriority<T>(task: () => T | PromiseLike<T>): Promise<T> {
+    return this.#within('lowPriority', { low: true }, task)
+  }
+
+  /** Runs `task` with each key's reads going to the one copy that `seed`, such as a user id, picks. */
+  sticky<T>(seed: string | number, task: () => T | PromiseLike<T>): Promise<T> {
+    if (typeof seed === 'string' || typeof seed === 'number')
+      return this.#within('sticky', { seed: String(seed) }, task)
+    return Promise.reject(
+      new HeatsinkError('INVALID_ARGUMENT', 'sticky() takes a string or a number first, such as a user id'),
+    )
+  }
+
+  /** Resolves once the rules with `livesOn` are in force, and rejects if they would hide keys. */
+  ready(): Promise<void> {
+    return this.#engine.routes.ready()
+  }
+
+  /** While on, reads of the keys that match `glob` are kept from Redis, and get a last known value or a fallback. */
+  degrade(glob: string, on = true): void {
+    this.#assertOpen()
+    if (typeof on !== 'boolean')
+      throw new HeatsinkError('INVALID_ARGUMENT', 'degrade() takes true or false second')
+    this.#engine.setDegraded(glob, on)
+  }
+
+  /** Answers degraded reads of the keys that match `glob` when no value is known. `null` removes it. */
+  fallback(glob: string, fallback: Fallback | null): void {
+    if (fallback !== null && typeof fallback !== 'function') {
+      throw new HeatsinkError(
+        'INVALID_ARGUMENT',
+        `fallback() takes a function second: fallback('product:*', () => '{}')`,
+      )
     }
-    return this.#engine.reader.exactness.run(task)
+    this.#engine.degrader.register(glob, fallback)
+  }
+
+  /** HTTP middleware that applies each key's `limit` before the handler runs, and answers 429 over it. */
+  middleware<Request extends Pick<IncomingMessage, 'method' | 'url'> = IncomingMessage>(
+    options: MiddlewareOptions<Request>,
+  ): Middleware<Request> {
+    this.#gateway ??= new Gateway(this.#engine)
+    return createMiddleware(options, this.#engine, this.#gateway, this.#adapter)
+  }
+
+  /** Reports spans to an OpenTelemetry tracer. `null` stops that. */
+  trace(tracer: Tracer | null): void {
+    if (tracer !== null && typeof tracer?.startActiveSpan !== 'function') {
+      throw new HeatsinkError(
+        'INVALID_ARGUMENT',
+        `trace() takes a tracer: sink.trace(trace.getTracer('heatsink'))`,
+      )
+    }
+    this.#engine.telemetry.tracer = tracer ?? undefined
   }
 
   /**
@@ -118,7 +200,18 @@ export class Sink extends EventEmitter<Events> {
   /** Restores the client and leaves it open. Reads under way are still answered. */
   async close(): Promise<void> {
     if (!this.#engine.closed) this.#engine.close()
+    this.#gateway?.close()
+    this.#cleanUp()
+  }
+
+  #cleanUp(): void {
     for (const cleanUp of this.#cleanUps.splice(0)) cleanUp()
+  }
+
+  #within<T>(method: string, scope: Scope, task: () => T | PromiseLike<T>): Promise<T> {
+    if (typeof task === 'function') return this.#engine.scopes.run(scope, task)
+    const message = `${method}() takes a function, so that the read is made inside it: () => redis.get(key)`
+    return Promise.reject(new HeatsinkError('INVALID_ARGUMENT', message))
   }
 
   #watch(file: string, clock: Clock): Policy {

@@ -5,19 +5,22 @@ import { followConnection } from './connection.ts'
 import { IoredisLink } from './link.ts'
 import { hookPipelines } from './pipelines.ts'
 import { hookReads } from './reads.ts'
-import type { Client } from './types.ts'
+import { hookTransactions } from './transactions.ts'
+import { type Client, isIoredis } from './types.ts'
 
 export function ioredisAdapter(client: Client): Adapter {
-  const link = new IoredisLink(client)
+  const link = new IoredisLink(client, true)
   return {
     link,
     prefixed: (name) => link.prefixed(name),
+    linkTo: (other) => (isIoredis(other) ? new IoredisLink(other, false) : undefined),
     install(engine, clientEnded) {
       const hooks = new Hooks(client, true)
       const tap = new CommandTap(client, engine, link)
       tap.hookClient(hooks)
       hookReads(client, hooks, engine, link)
       hookPipelines(client, hooks, engine, link, tap)
+      hookTransactions(hooks, engine, tap)
       const unfollow = followConnection(client, hooks, engine, link, tap, clientEnded)
       return () => {
         tap.coalescer.release()

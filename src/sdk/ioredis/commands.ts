@@ -1,11 +1,13 @@
+import { noop } from '../../base/noop.ts'
 import type { Engine } from '../../engine/engine.ts'
 import type { Form } from '../../engine/link.ts'
 import { type CommandSpec, commandSpec } from '../../redis/commands.ts'
 import { toKey } from '../../redis/key.ts'
-import type { Hooks } from '../hooks.ts'
+import type { Hooks, Method } from '../hooks.ts'
+import { applicant } from './admission.ts'
 import { Coalescer } from './coalescer.ts'
 import type { IoredisLink } from './link.ts'
-import { onSettled, resolveWith } from './settle.ts'
+import { onSettled, settleWith } from './settle.ts'
 import { addressOf, type Client, type Command } from './types.ts'
 
 /** Commands pass `sendCommand` again after an offline queue, a reconnect, a redirection or an automatic pipeline. */
@@ -13,7 +15,7 @@ const SEEN = Symbol('heatsink.seen')
 type Marked = Command & { [SEEN]?: CommandSpec }
 
 const SUBSCRIBES = new Set(['subscribe', 'psubscribe', 'ssubscribe'])
-const HANDSHAKE = new Set(['hello', 'auth', 'select'])
+const HANDSHAKE = new Set(['hello', 'auth', 'client', 'info', 'cluster', 'readonly'])
 
 /** Shows the engine every command that goes to Redis, whichever way the application sends it. */
 export class CommandTap {
@@ -34,15 +36,15 @@ export class CommandTap {
       'sendCommand',
       (under) =>
         function (this: Client, command: Marked, stream?: unknown, node?: { redis?: Client }) {
-          const nothingNew = (stream && command[SEEN]?.read) || tap.isOurs(command)
+          const nothingNew =
+            (stream && command[SEEN]?.read) || tap.isOurs(command) || isHandshake(this, command)
           if (nothingNew) return under.sendCommand.call(this, command, stream, node)
           const spec = tap.specOf(command)
           if (spec.read && !stream && !node && tap.answer(command)) return command.promise
-          const held = !tap.link.clustered && tap.hold(this, spec, stream)
-          tap.sending(command, spec, stream, node?.redis)
-          const result = under.sendCommand.call(this, command, stream, node)
-          if (!held && !tap.link.clustered) tap.coalescer.release()
-          return result
+          const gated = tap.engine.gate.active && !stream && !command[SEEN]
+          if (gated && tap.admit(command, spec, () => tap.pass(under, command, spec, stream, node)))
+            return command.promise
+          return tap.pass(under, command, spec, stream, node)
         },
     )
   }
@@ -57,7 +59,7 @@ export class CommandTap {
           if (tap.isOurs(command)) return under.sendCommand.call(this, command, stream)
           const spec = command[SEEN] ?? tap.specOf(command)
           const held = tap.hold(this, spec, stream)
-          if (!command[SEEN] && !(this.status === 'connect' && HANDSHAKE.has(command.name))) {
+          if (!command[SEEN] && !isHandshake(this, command)) {
             tap.sending(command, spec, stream, this)
           }
           const result = under.sendCommand.call(this, command, stream)
@@ -88,6 +90,34 @@ export class CommandTap {
     return endsReads && this.client.condition?.protocol !== 3 ? commandSpec('select') : spec
   }
 
+  /** True if the gate has taken the command. It calls `send` if and when the command may go. */
+  private admit(command: Command, spec: CommandSpec, send: () => unknown): boolean {
+    const { engine } = this
+    const call = engine.gate.callFor(spec, command.args)
+    if (!call) return false
+    const { apply } = applicant(engine, command, call, this.formOf(command))
+    engine.gate.submit([call], 'single', ([verdict = {}]) => {
+      const traced = apply(verdict) && send()
+      if (traced !== command.promise && traced instanceof Promise) traced.catch(noop)
+    })
+    return true
+  }
+
+  private pass(
+    under: Record<'sendCommand', Method>,
+    command: Marked,
+    spec: CommandSpec,
+    stream: unknown,
+    node?: { redis?: Client },
+  ): unknown {
+    const { client, link } = this
+    const held = !link.clustered && this.hold(client, spec, stream)
+    this.sending(command, spec, stream, node?.redis)
+    const result = under.sendCommand.call(client, command, stream, node)
+    if (!held && !link.clustered) this.coalescer.release()
+    return result
+  }
+
   private hold(connection: Client, spec: CommandSpec, stream: unknown): boolean {
     if (!spec.read || stream || this.engine.bypassed) return false
     this.coalescer.hold(connection)
@@ -103,14 +133,11 @@ export class CommandTap {
     const { engine } = this
     const [key] = command.args
     if (command[SEEN] || key === undefined || this.client.options.enableAutoPipelining) return false
-    const mayBeHot = engine.reader.pins || (engine.hotKeys.size > 0 && engine.hotKeys.get(toKey(key)))
+    const mayBeHot = engine.reader.seesAll || (engine.hotKeys.size > 0 && engine.hotKeys.get(toKey(key)))
     const form = mayBeHot && this.formOf(command)
     const answer = form && form.spec.name !== 'mget' && engine.reader.offer(form, command.args)
     if (!answer) return false
-    answer.then(
-      (value) => resolveWith(command, value),
-      (error) => command.reject(error),
-    )
+    settleWith(command, answer)
     return true
   }
 
@@ -130,4 +157,12 @@ export class CommandTap {
       engine.session.closing(spec.name, node && addressOf(node))
     }
   }
+}
+
+/** What the client sends by itself to set a connection up as the last one was. */
+function isHandshake({ status, condition }: Client, { name, args }: Command): boolean {
+  return (
+    status === 'connect' &&
+    (HANDSHAKE.has(name) || (name === 'select' && Number(args[0]) === condition?.select))
+  )
 }

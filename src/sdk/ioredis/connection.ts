@@ -20,6 +20,8 @@ export function followConnection(
       name,
       (under) =>
         function (this: Client, ...args: unknown[]) {
+          // QUIT on one connection waits its turn at the gate. Anything else would leave the waiting calls unsent.
+          if (name === 'disconnect' || link.clustered) engine.gate.abort()
           engine.barrier()
           engine.invalidated(null)
           link.closing = true
@@ -34,14 +36,14 @@ export function followConnection(
     listen(client, 'ready', () => {
       link.closing = false
     }),
-    ...(isCluster(client) ? followCluster(client, engine, tap) : []),
+    ...(isCluster(client) ? followCluster(client, engine, link, tap) : []),
   ]
   return () => {
     for (const step of undo) step()
   }
 }
 
-function followCluster(cluster: Cluster, engine: Engine, tap: CommandTap): Undo[] {
+function followCluster(cluster: Cluster, engine: Engine, link: IoredisLink, tap: CommandTap): Undo[] {
   const nodes = new Map<Client, Undo[]>()
   const release = (node: Client): void => {
     for (const step of nodes.get(node) ?? []) step()
@@ -70,6 +72,7 @@ function followCluster(cluster: Cluster, engine: Engine, tap: CommandTap): Undo[
     listen(cluster, '+node', adopt),
     listen(cluster, '-node', release),
     listen(cluster, 'refresh', () => {
+      link.slotsChanged()
       const previous = layout
       layout = layoutOf(cluster)
       // The old owner of a slot sends no invalidations for it.

@@ -1,8 +1,10 @@
 import type { Socket } from 'node:net'
 import { noop } from '../../base/noop.ts'
 import type { Done, Form, Link, Route, SideConnection, SideListener } from '../../engine/link.ts'
+import { commandSpec } from '../../redis/commands.ts'
 import { type Argument, type Key, toArgument, toKey } from '../../redis/key.ts'
 import { slotOf } from '../../redis/slots.ts'
+import { type Primary, primariesOf } from '../../redis/tags.ts'
 import type { Method } from '../hooks.ts'
 import { Forms } from './forms.ts'
 import { onSettled } from './settle.ts'
@@ -30,11 +32,15 @@ export class IoredisLink implements Link {
   closing = false
   /** The own command that takes the place of the next one to enter an automatic pipeline. */
   standIn: Command | undefined
-  private readonly client: Client
+  readonly client: Client
+  /** The client's automatic pipelines take a `standIn`. */
+  private readonly hooked: boolean
+  private layout: { slots: unknown; primaries: Primary[] } | undefined
   private readonly address: string
   private corked: Set<Socket> | undefined
 
-  constructor(client: Client) {
+  constructor(client: Client, hooked: boolean) {
+    this.hooked = hooked
     this.client = client
     this.clustered = isCluster(client)
     this.address = addressOf(client)
@@ -62,6 +68,29 @@ export class IoredisLink implements Link {
     return isCluster(client) ? (client.slots[slotOf(key)]?.[0] ?? NO_NODE) : this.address
   }
 
+  primaries(): readonly Primary[] {
+    const { client } = this
+
+    const slots = isCluster(client) && client.slots.length > 0 ? client.slots : undefined
+    if (
+      !this.layout ||
+      this.layout.slots !== slots ||
+      this.layout.primaries.some(({ node, tag }) => this.nodeOf(tag) !== node)
+    ) {
+      const primaries = slots
+        ? primariesOf((slot) => slots[slot]?.[0])
+        : [{ node: this.nodeOf('0'), tag: '0' }]
+      const same = JSON.stringify(primaries) === JSON.stringify(this.layout?.primaries)
+      this.layout = { slots, primaries: same && this.layout ? this.layout.primaries : primaries }
+    }
+    return this.layout.primaries
+  }
+
+  /** Call when the slot map may have changed. */
+  slotsChanged(): void {
+    if (this.layout) this.layout.slots = null
+  }
+
   isDrained(key: Key): boolean {
     // Reads that go to replicas are in no order with the primary, which may also hold newer values.
     if (this.clustered && (this.client.options.scaleReads ?? 'master') !== 'master') return false
@@ -70,7 +99,16 @@ export class IoredisLink implements Link {
 
   send(route: Route, key: Key, name: string, args: readonly Argument[], done: Done): void {
     const command = new this.OwnCommand(name, args, { replyEncoding: null })
-    if (route === 'queued' && this.hasQueued() && this.enqueue(command, key, done)) return
+    if (route === 'ordered' && this.clustered) {
+      // ioredis sends a command to a replica only if it finds the name, in lower case, among the read-only ones.
+      command.name = name.toUpperCase()
+      command.slot = slotOf(key)
+    }
+    const queued = (route === 'queued' || route === 'ordered') && this.enqueue(command, key)
+    if (queued) {
+      queued.then((raw) => done(undefined, raw), done)
+      return
+    }
     const primary = route === 'primary' || this.corked ? this.connectionTo(this.nodeOf(key)) : undefined
     const target = route === 'primary' ? primary : this.client
     if (!target) {
@@ -131,6 +169,25 @@ export class IoredisLink implements Link {
     return Buffer.concat([Buffer.from(prefix), Buffer.from(name)])
   }
 
+  /**
+   * Puts a command behind those in the automatic pipeline, if there are any. Only the client's own methods know
+   * which pipeline that is, so a harmless one is called with the key, and `standIn` takes its command's place.
+   */
+  enqueue(command: Command, key: Key): Promise<unknown> | undefined {
+    const { client } = this
+    if (!this.hooked || !this.hasQueued()) return undefined
+    const prefix = toKey(client.options.keyPrefix ?? '')
+    const isRead = commandSpec(command.name).read !== undefined && command.name === command.name.toLowerCase()
+    const ignored = client.options.autoPipeliningIgnoredCommands
+    if (ignored?.includes(command.name) || ignored?.includes(isRead ? 'exists' : 'evalsha')) return undefined
+    if (this.clustered && !key.startsWith(prefix)) return undefined
+    this.standIn = command
+    const name = toArgument(key.slice(prefix.length))
+    return isRead
+      ? builtinMethod(client, 'exists').call(client, name)
+      : builtinMethod(client, 'evalsha').call(client, name, 1, name)
+  }
+
   private connectionTo(node: string): Client | undefined {
     const { client } = this
     return isCluster(client) ? client.connectionPool.getInstanceByKey(node) : client
@@ -138,24 +195,6 @@ export class IoredisLink implements Link {
 
   private hasQueued(): boolean {
     return this.client.options.enableAutoPipelining === true && this.client.autoPipelineQueueSize > 0
-  }
-
-  /**
-   * Puts a command behind those in the automatic pipeline. Only the client's own methods know which pipeline
-   * that is, so one is called with the key alone, and `standIn` takes the place of the command that it builds.
-   */
-  private enqueue(command: Command, key: Key, done: Done): boolean {
-    const { client } = this
-    const prefix = toKey(client.options.keyPrefix ?? '')
-    if (client.options.autoPipeliningIgnoredCommands?.includes(command.name)) return false
-    if (this.clustered && !key.startsWith(prefix)) return false
-    this.standIn = command
-    const reply: Promise<unknown> = builtinMethod(client, command.name).call(
-      client,
-      toArgument(key.slice(prefix.length)),
-    )
-    reply.then((raw) => done(undefined, raw), done)
-    return true
   }
 }
 

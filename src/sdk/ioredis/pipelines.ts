@@ -1,17 +1,21 @@
 import type { Engine } from '../../engine/engine.ts'
 import type { Form } from '../../engine/link.ts'
+import type { Call } from '../../engine/overload/call.ts'
 import { keysOf } from '../../redis/commands.ts'
 import type { Key } from '../../redis/key.ts'
 import type { Hooks } from '../hooks.ts'
+import { applicant, callsFor } from './admission.ts'
 import { AutoPipelines } from './auto-pipelines.ts'
 import type { CommandTap } from './commands.ts'
 import type { IoredisLink } from './link.ts'
 import { resolveWith, withCallback } from './settle.ts'
+import { submitWhole } from './transactions.ts'
 import type { Client, Command, Pipeline, PipelineResult } from './types.ts'
 
 /**
- * Serves cached reads inside plain pipelines. ioredis writes a pipeline only when it has counted every one of
- * its commands, also when it sends them again after a reconnect, so the rest go in a pipeline of their own.
+ * Serves cached reads inside plain pipelines, and takes them through the gate. ioredis writes a pipeline only
+ * when it has counted every one of its commands, also when it sends them again after a reconnect, so the
+ * commands that are left go in a pipeline of their own.
  */
 export function hookPipelines(
   client: Client,
@@ -32,50 +36,84 @@ export function hookPipelines(
         const { exec } = pipeline
         // Inside MULTI, ioredis sends the arguments of `exec` to Redis, so there must be no more than were given.
         pipeline.exec = (...given) => {
-          const plain = engine.policy.caches && !pipeline.nodeifiedPromise && !automatic.isAutomatic(pipeline)
-          if (!plain || !engine.reader.isOpen() || !serve(pipeline, () => under.pipeline.call(this))) {
-            return exec.apply(pipeline, given)
-          }
+          const final =
+            !pipeline.nodeifiedPromise && pipeline._transactions === 0 && !automatic.isAutomatic(pipeline)
+          const results =
+            final &&
+            run(
+              pipeline,
+              () => under.pipeline.call(this),
+              () => exec.call(pipeline),
+            )
+          if (!results) return exec.apply(pipeline, given)
           pipeline.nodeifiedPromise = true
+          results.then((all) => pipeline.resolve(all as PipelineResult[]), pipeline.reject)
           return withCallback(pipeline.promise, given[0])
         }
         return pipeline
       },
   )
 
-  /** Runs the pipeline if memory answers any of it. */
-  function serve(pipeline: Pipeline, create: () => Pipeline): boolean {
-    if (engine.hotKeys.size === 0 && !engine.reader.pins) return false
+  /** Undefined if neither memory nor the gate has to do with the pipeline. */
+  function run(
+    pipeline: Pipeline,
+    create: () => Pipeline,
+    exec: () => Promise<unknown>,
+  ): Promise<unknown> | undefined {
     const commands = pipeline._queue
+    const served = engine.policy.caches && engine.reader.isOpen() && serve(commands, create)
+    const calls = served ? undefined : callsOf(commands)
+    if (!calls) return served || undefined
+    if (!calls.some(({ spec }) => spec.effect === 'transaction')) return admit(commands, calls, create)
+    return submitWhole(engine, pipeline, calls, exec, (error) => commands.map(() => [error]))
+  }
+
+  function callsOf(commands: readonly Command[]): Call[] | undefined {
+    return callsFor(engine, commands, (command) => tap.specOf(command))
+  }
+
+  /** Runs the commands if memory answers any of them. */
+  function serve(commands: readonly Command[], create: () => Pipeline): Promise<unknown> | undefined {
+    if (engine.hotKeys.size === 0 && !engine.reader.pins) return undefined
     const forms = cacheable(commands)
-    if (!forms) return false
+    if (!forms) return undefined
     const now = engine.clock.now()
-    const results: (PipelineResult | undefined)[] = []
-    const misses: Command[] = []
-    for (const [index, command] of commands.entries()) {
+    const results = commands.map((command, index): PipelineResult | undefined => {
       const form = forms[index]
       const hit = form && engine.reader.recall(form, command.args, now)
-      results.push(hit && [null, hit.value])
-      if (!hit) misses.push(command)
-    }
-    if (misses.length === commands.length) return false
-
-    let fromRedis: Promise<unknown>
-    if (misses.length > 0) {
-      const rest = create()
-      for (const command of misses) rest.sendCommand(command)
-      fromRedis = rest.exec()
-    } else {
-      fromRedis = engine.reader.deliver([], now)
-    }
+      return hit && [null, hit.value]
+    })
+    const misses = commands.filter((_, index) => !results[index])
+    if (misses.length === commands.length) return undefined
+    const calls = callsOf(misses)
+    const rest = calls
+      ? admit(misses, calls, create)
+      : misses.length > 0
+        ? send(misses, create)
+        : engine.reader.deliver([], now)
     for (const [index, hit] of results.entries()) if (hit) resolveWith(commands[index] as Command, hit[1])
-    fromRedis.then((answers) => {
-      let taken = 0
-      pipeline.resolve(
-        results.map((hit) => hit ?? ((answers as PipelineResult[])[taken++] as PipelineResult)),
-      )
-    }, pipeline.reject)
-    return true
+    return rest.then((answers) => merge(results, answers))
+  }
+
+  function admit(
+    commands: readonly Command[],
+    calls: readonly Call[],
+    create: () => Pipeline,
+  ): Promise<PipelineResult[]> {
+    const applicants = commands.map((command, index) =>
+      applicant(engine, command, calls[index] as Call, tap.formOf(command)),
+    )
+    return new Promise((resolve) => {
+      engine.gate.submit(calls, 'pipeline', (verdicts) => {
+        const goes = applicants.map(({ apply }, index) => apply(verdicts[index] ?? {}))
+        const going = commands.filter((_, index) => goes[index])
+        const others = Promise.all(
+          commands.map((command, index) => (goes[index] ? undefined : resultOf(command))),
+        )
+        const sent = going.length > 0 ? send(going, create) : []
+        resolve(Promise.all([others, sent]).then(([results, answers]) => merge(results, answers)))
+      })
+    })
   }
 
   /** The form of each read that no earlier command in the pipeline can affect. Undefined to leave it all alone. */
@@ -98,4 +136,26 @@ export function hookPipelines(
     }
     return forms
   }
+}
+
+function send(commands: readonly Command[], create: () => Pipeline): Promise<PipelineResult[]> {
+  const pipeline = create()
+  for (const command of commands) pipeline.sendCommand(command)
+  return pipeline.exec() as Promise<PipelineResult[]>
+}
+
+function resultOf({ promise }: Command): Promise<PipelineResult> {
+  return promise.then(
+    (value) => [null, value],
+    (error) => [error],
+  )
+}
+
+/** Fills the gaps in `results` with `answers`, in order. */
+function merge(
+  results: readonly (PipelineResult | undefined)[],
+  answers: readonly PipelineResult[],
+): PipelineResult[] {
+  let taken = 0
+  return results.map((result) => result ?? (answers[taken++] as PipelineResult))
 }

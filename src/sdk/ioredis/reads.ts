@@ -24,9 +24,10 @@ export function hookReads(client: Client, hooks: Hooks, engine: Engine, link: Io
   const isDirect = (receiver: Client): boolean => receiver === client && client.options.keyPrefix === prefix
 
   function offer(receiver: Client, form: Form, given: unknown[]): Promise<unknown> | undefined {
-    if (receiver.isPipeline || engine.closed || (engine.hotKeys.size === 0 && !reader.pins)) return undefined
+    if (receiver.isPipeline || engine.closed || (engine.hotKeys.size === 0 && !reader.seesAll))
+      return undefined
     const [first] = given
-    const knownCold = typeof first === 'string' && !reader.pins && isDirect(receiver) && !byName.has(first)
+    const knownCold = typeof first === 'string' && !reader.seesAll && isDirect(receiver) && !byName.has(first)
     if (knownCold && form.spec.name !== 'mget') return undefined
     const callback = typeof given.at(-1) === 'function' ? given.at(-1) : undefined
     const args = toArguments(given, given.length - (callback ? 1 : 0))
@@ -51,7 +52,7 @@ export function hookReads(client: Client, hooks: Hooks, engine: Engine, link: Io
       if (args.length === 1 && typeof key === 'string' && isDirect(this)) {
         const hot = byName.get(key)
         if (hot?.get) return reader.answer(hot.get) ?? under.get.call(this, key)
-        if (!hot && !reader.pins) return under.get.call(this, key)
+        if (!hot && !reader.seesAll) return under.get.call(this, key)
       }
       return offer(this, form, args) ?? under.get.apply(this, args)
     }

@@ -28,6 +28,13 @@ export function resolveWith(command: Command, value: unknown): void {
   command.resolve(value)
 }
 
+export function settleWith(command: Command, answer: Promise<unknown>): void {
+  answer.then(
+    (value) => resolveWith(command, value),
+    (error) => command.reject(error),
+  )
+}
+
 /** Node-style callbacks as ioredis calls them: a callback that throws is an uncaught exception. */
 export function withCallback<T>(promise: Promise<T>, callback: unknown): Promise<T> {
   if (typeof callback !== 'function') return promise

@@ -11,6 +11,7 @@ export interface Command {
   promise: Promise<unknown>
   replyEncoding?: string | null
   pipelineIndex?: number
+  slot?: number
   resolve(raw: unknown): unknown
   reject(error: Error): void
   transformReply(raw: unknown): unknown
@@ -29,6 +30,8 @@ export interface Pipeline {
   readonly length: number
   readonly promise: Promise<unknown>
   _queue: Command[]
+  /** MULTIs whose `exec()` has not been called yet. */
+  _transactions: number
   nodeifiedPromise?: boolean
   resolve(results: PipelineResult[]): void
   reject(error: Error): void
@@ -53,7 +56,7 @@ export interface Client extends EventEmitter {
     enableAutoPipelining?: boolean
     autoPipeliningIgnoredCommands?: string[]
   }
-  condition?: { protocol?: number; watching?: boolean }
+  condition?: { protocol?: number; watching?: boolean; select?: number }
   stream?: Socket
   /** The commands that are waiting for a reply. */
   commandQueue?: { length: number }

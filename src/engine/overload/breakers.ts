@@ -1,0 +1,124 @@
+import { LRUCache } from 'lru-cache'
+import type { Clock } from '../../base/clock.ts'
+import { DEFAULT_BREAKER } from '../../policy/overload.ts'
+import type { Policy } from '../../policy/policy.ts'
+import type { Rule } from '../../policy/schema.ts'
+import { isRedirection, isUnavailable } from '../../redis/errors.ts'
+import { detach, type Key } from '../../redis/key.ts'
+import type { Emit } from '../events.ts'
+import type { Link } from '../link.ts'
+import { nameFor } from '../reports.ts'
+import { Breaker, type BreakerState } from './breaker.ts'
+import type { Deadlines } from './deadlines.ts'
+import { MAX_KEYS_WITH_STATE } from './limiter.ts'
+
+export interface BreakerReport {
+  per: 'key' | 'node'
+  /** The key, as in `hotKeys()`, or the node. */
+  name: string
+  state: BreakerState
+}
+
+export interface BreakersParts {
+  link: Link
+  clock: Clock
+  policy: Policy
+  emit: Emit
+}
+
+export interface Circuit {
+  per: 'key' | 'node'
+  name: string
+  rule: Rule
+  breaker: Breaker
+}
+
+const MAX_REPORTED = 100
+
+/** The breakers of keys and nodes. A rule with `staleIfError` has them too, to learn when to stop asking. */
+export class Breakers {
+  private readonly parts: BreakersParts
+  private readonly deadlines: Deadlines
+  private readonly keys = new LRUCache<Key, Circuit>({
+    maxSize: MAX_KEYS_WITH_STATE,
+    sizeCalculation: (_, key) => 1 + (key.length >> 8),
+  })
+  private readonly nodes = new LRUCache<string, Circuit>({ max: 1000 })
+
+  constructor(parts: BreakersParts, deadlines: Deadlines) {
+    this.parts = parts
+    this.deadlines = deadlines
+  }
+
+  circuitsOf(key: Key, rule: Rule): Circuit[] {
+    if (!rule.breaker && rule.staleIfError === undefined) return []
+    const { per } = rule.breaker ?? DEFAULT_BREAKER
+    const circuits: Circuit[] = []
+    if (per !== 'node') circuits.push(this.circuit('key', key, key, rule))
+    if (per !== 'key') {
+      const node = this.parts.link.nodeOf(key)
+      circuits.push(this.circuit('node', `${node} ${rule.match}`, node, rule))
+    }
+    return circuits
+  }
+
+  /** Lets a call through. Returns the function to call with its error, or with none. */
+  enter(circuits: readonly Circuit[], blocking: boolean, now: number): (error?: Error) => void {
+    const epochs = circuits.map(({ breaker }) => breaker.enter())
+    const record = (keyFailed: boolean, nodeFailed: boolean): void => {
+      const at = this.parts.clock.now()
+      for (const [index, { per, breaker }] of circuits.entries()) {
+        breaker.record(epochs[index] as number, per === 'key' ? keyFailed : nodeFailed, at)
+      }
+    }
+    const slow = Math.min(...circuits.map(({ breaker }) => breaker.settings.slow))
+    // A blocking command is meant to be slow.
+    const deadline = { at: now + slow, expire: () => record(!blocking, !blocking) }
+    this.deadlines.add(deadline)
+    return (error) => {
+      if (!this.deadlines.cancel(deadline)) return
+      const failed = error !== undefined && !isRedirection(error) && !error.message.startsWith('NOSCRIPT')
+      // An error such as WRONGTYPE shows that the node is well.
+      record(failed, failed && isUnavailable(error))
+    }
+  }
+
+  /** Those that are not closed. */
+  report(): BreakerReport[] {
+    return [...this.nodes.values(), ...this.keys.values()]
+      .filter(({ breaker }) => breaker.state !== 'closed')
+      .slice(0, MAX_REPORTED)
+      .map((circuit) => this.describe(circuit))
+  }
+
+  /** Keeps the breakers whose rule has not changed. */
+  setPolicy({ settings }: Policy): void {
+    const rules = new Map(settings.rules.map((rule) => [JSON.stringify(rule), rule]))
+    const successors = new Map<Rule, Rule | undefined>()
+    for (const circuits of [this.keys, this.nodes]) {
+      for (const [id, circuit] of [...circuits]) {
+        if (!successors.has(circuit.rule))
+          successors.set(circuit.rule, rules.get(JSON.stringify(circuit.rule)))
+        const rule = successors.get(circuit.rule)
+        if (rule) circuit.rule = rule
+        else circuits.delete(id)
+      }
+    }
+  }
+
+  private circuit(per: 'key' | 'node', id: string, name: string, rule: Rule): Circuit {
+    const circuits = per === 'key' ? this.keys : this.nodes
+    const known = circuits.get(id)
+    if (known?.rule === rule) return known
+    const breaker = new Breaker(rule.breaker ?? DEFAULT_BREAKER, () =>
+      this.parts.emit('breaker', this.describe(circuit)),
+    )
+    const circuit: Circuit = { per, name: detach(name), rule, breaker }
+    circuits.set(detach(id), circuit)
+    return circuit
+  }
+
+  private describe({ per, name, breaker }: Circuit): BreakerReport {
+    return { per, name: per === 'key' ? nameFor(name, this.parts.policy) : name, state: breaker.state }
+  }
+}

@@ -1,0 +1,201 @@
+import { HeatsinkError } from '../../base/errors.ts'
+import { noop } from '../../base/noop.ts'
+import { isProtective, type Policy } from '../../policy/policy.ts'
+import { type CommandSpec, keysOf } from '../../redis/commands.ts'
+import type { Argument, Key } from '../../redis/key.ts'
+import type { Engine } from '../engine.ts'
+import { Breakers } from './breakers.ts'
+import type { Batch, Call, Permit, Verdict } from './call.ts'
+import { Deadlines } from './deadlines.ts'
+import { inspect } from './guard.ts'
+import { Holding, MAX_HELD } from './holding.ts'
+import { Judge } from './judge.ts'
+import { Limiter } from './limiter.ts'
+import { Sizes } from './sizes.ts'
+import { Ticket, type TicketHost } from './ticket.ts'
+
+/** After these, what was known about a key's size no longer holds. */
+const RESIZES = /^(del|unlink|rename(nx)?|ltrim|xtrim|zremrangeby\w+|\w+store|restore|copy|move)$/
+
+/**
+ * Where a rule can refuse, delay or redirect a command: limits, breakers, guards, degraded keys and keys that
+ * live elsewhere. While no rule asks for any of that, `active` is false and nothing passes through here.
+ */
+export class Gate implements TicketHost {
+  active = false
+  readonly judge: Judge
+  readonly breakers: Breakers
+  readonly deadlines: Deadlines
+  readonly holding: Holding
+  private readonly engine: Engine
+  private readonly sizes: Sizes
+  private judging = false
+  /** The refusal of a command inside the application's open MULTI, which must now run none of them. */
+  private doomed: Error | undefined
+
+  constructor(engine: Engine) {
+    const drain = (): void => this.holding.drain()
+    this.engine = engine
+    this.holding = new Holding(engine.clock)
+    this.deadlines = new Deadlines(engine.clock)
+    this.breakers = new Breakers(engine, this.deadlines)
+    this.sizes = new Sizes(engine, drain)
+    this.judge = new Judge(engine, {
+      limiter: new Limiter(engine, 'client', drain),
+      breakers: this.breakers,
+      sizes: this.sizes,
+      isDegraded: (key, rule) => engine.degrader.isDegraded(key, rule),
+      observed: (key) => engine.detector.count(key, 'wouldRefuse'),
+    })
+  }
+
+  /** Call when the policy, the bypass or the set of degraded keys has changed. */
+  configure(policy: Policy, enabled: boolean): void {
+    this.judging = enabled && (policy.protects || this.engine.degrader.switchedOn)
+    this.breakers.setPolicy(policy)
+    this.holding.drain()
+    this.update()
+  }
+
+  /** The call to submit for a command, or `undefined` when the gate has nothing to do with it. */
+  callFor(spec: CommandSpec, args: readonly Argument[], own = false): Call | undefined {
+    const call = this.describe(spec, args, own)
+    const { degrader, routes } = this.engine
+    const ruled = call.rules.some(
+      (rule, i) => isProtective(rule) || degrader.isDegraded(call.keys[i] as Key, rule),
+    )
+    const concerned =
+      ruled ||
+      this.doomed ||
+      (spec.name === 'keys' && call.judged) ||
+      routes.concerns(call) ||
+      this.holding.blocks(call.keys, changesSession(spec))
+    if (RESIZES.test(spec.name)) for (const key of call.keys) this.sizes.forget(key)
+    if (spec.effect === 'everything') this.sizes.forget(null)
+    return concerned ? call : undefined
+  }
+
+  describe(spec: CommandSpec, args: readonly Argument[], own = false): Call {
+    const keys = spec.effect === 'none' ? [] : keysOf(spec, args)
+    // Of an unknown command's arguments, only the first is likely to be a key.
+    const ruled = spec.effect === 'unknown' ? keys.slice(0, 1) : keys
+    const judged = this.judging && !own
+    return {
+      spec,
+      args,
+      keys,
+      own,
+      judged,
+      rules: judged ? ruled.map((key) => this.engine.policy.ruleFor(key)) : [],
+    }
+  }
+
+  /** A guard has no objection and needs no answer from Redis, so memory may serve this read. */
+  allowsFromMemory(call: Call): boolean {
+    if (!call.rules.some((rule) => rule?.guard)) return true
+    return inspect(call, this.engine, this.sizes, this.engine.clock.now()) === undefined
+  }
+
+  /** `proceed` gets a verdict for each call, or one for a transaction: at once, or when they have waited. */
+  submit(calls: readonly Call[], batch: Batch, proceed: (verdicts: Verdict[]) => void): void {
+    const { engine, holding } = this
+    const now = engine.clock.now()
+    const ordersAll =
+      !engine.session.plain ||
+      (batch !== 'transaction' && calls.some(({ spec }) => changesSession(spec))) ||
+      calls.some(({ spec }) => spec.effect === 'everything' || spec.name === 'watch')
+    const ticket = new Ticket(
+      this,
+      calls,
+      batch,
+      { now, low: engine.scopes.current()?.low === true, ordersAll },
+      proceed,
+    )
+    if (ticket.retry(holding.blocks(ticket.keys, ordersAll), now)) return
+    if (holding.size >= MAX_HELD) {
+      ticket.fail(this.judge.queueFull(ticket.keys))
+      return
+    }
+    // A read that comes after a waiting write must not be served what the write replaces.
+    for (const { spec, args } of calls) {
+      const settled = spec.effect === 'transaction' ? undefined : engine.reissued(spec, args)
+      if (settled) ticket.releases.push(() => settled(false))
+    }
+    ticket.releases.push(engine.telemetry.begin('queue'))
+    engine.reader.turns.slowDown()
+    holding.add(ticket)
+  }
+
+  route(calls: readonly Call[], batch: Batch): Permit | Error | undefined {
+    return this.engine.routes.route(calls, batch)
+  }
+
+  decided(ticket: Ticket, verdicts: Verdict[]): void {
+    const { calls, batch } = ticket
+    for (const [index, call] of calls.entries()) {
+      const verdict = verdicts[batch === 'transaction' ? 0 : index]
+      const { spec, args, keys } = call
+      if (verdict instanceof Error && spec.effect !== 'transaction')
+        this.engine.detector.record(spec, args, keys, true)
+    }
+    const [first] = verdicts
+    if (this.engine.session.inMulti) this.withinMulti(calls, verdicts)
+    else if (batch === 'transaction' && first instanceof Error) this.endWatch(calls)
+    ticket.proceed(verdicts)
+    for (const release of ticket.releases) release()
+    if (ticket.releases.length > 0) queueMicrotask(() => this.update())
+  }
+
+  /** Whether to send this DEL as UNLINK. */
+  unlinks({ spec, rules }: Call): boolean {
+    return spec.name === 'del' && rules.some((rule) => rule?.guard?.unlink && !rule.observe)
+  }
+
+  /** The client or the sink is closing. Calls that still wait fail, rather than vanish. */
+  abort(): void {
+    this.holding.failAll(
+      new HeatsinkError(
+        'CLOSED',
+        'The call was still waiting at its limit when the client or the sink closed',
+      ),
+    )
+  }
+
+  disconnected(): void {
+    this.doomed = undefined
+  }
+
+  close(): void {
+    this.abort()
+    this.deadlines.close()
+  }
+
+  private update(): void {
+    this.active =
+      this.judging || this.holding.size > 0 || this.doomed !== undefined || this.engine.routes.inUse
+  }
+
+  /** In a MULTI that is sent command by command, one refusal turns the EXEC into a DISCARD. */
+  private withinMulti(calls: readonly Call[], verdicts: Verdict[]): void {
+    this.doomed ??= verdicts.find((verdict) => verdict instanceof Error)
+    const { doomed } = this
+    const end = doomed && calls.find(({ spec }) => /^(exec|discard|reset)$/.test(spec.name))
+    if (!end) return
+    this.doomed = undefined
+    if (end.spec.name !== 'exec' && !(verdicts[0] instanceof Error)) return
+    this.engine.commands.endTransaction('discard').catch(noop)
+    verdicts.fill(doomed)
+  }
+
+  /** EXEC would have ended the WATCH. */
+  private endWatch(calls: readonly Call[]): void {
+    const { session, commands } = this.engine
+    if (!session.plain && !session.inMulti && calls.some(({ spec }) => spec.name === 'exec')) {
+      commands.endTransaction('unwatch').catch(noop)
+    }
+  }
+}
+
+function changesSession({ effect }: CommandSpec): boolean {
+  return effect === 'transaction' || effect === 'everything'
+}

@@ -1,0 +1,110 @@
+import type { Key } from '../../redis/key.ts'
+import type { Batch, Call, Permit, Verdict } from './call.ts'
+import type { Held } from './holding.ts'
+import type { Judge, Need, Wait } from './judge.ts'
+
+export interface TicketHost {
+  judge: Judge
+  /** Where the calls' keys live. `undefined` while that is being checked. */
+  route(calls: readonly Call[], batch: Batch): Permit | Error | undefined
+  decided(ticket: Ticket, verdicts: Verdict[]): void
+}
+
+/** The way of one command, pipeline or transaction through the gate. */
+export class Ticket implements Held {
+  readonly calls: readonly Call[]
+  readonly batch: Batch
+  readonly keys: readonly Key[]
+  readonly issuedAt: number
+  ordersAll: boolean
+  /** What to undo when it leaves the gate. */
+  readonly releases: (() => void)[] = []
+  readonly proceed: (verdicts: Verdict[]) => void
+  private readonly host: TicketHost
+  private readonly low: boolean
+  private readonly mustOrderAll: boolean
+  /** Calls that pass or fail together. */
+  private readonly units: { calls: readonly Call[]; needs: Need[] }[]
+  private readonly verdicts: Verdict[] = []
+  private queued = false
+
+  constructor(
+    host: TicketHost,
+    calls: readonly Call[],
+    batch: Batch,
+    options: TicketOptions,
+    proceed: Ticket['proceed'],
+  ) {
+    this.host = host
+    this.calls = calls
+    this.batch = batch
+    this.keys = calls.length === 1 ? (calls[0] as Call).keys : calls.flatMap(({ keys }) => keys)
+    this.issuedAt = options.now
+    this.low = options.low
+    this.ordersAll = this.mustOrderAll = options.ordersAll
+    this.proceed = proceed
+    this.units = (batch === 'pipeline' ? calls.map((call) => [call]) : [calls]).map((unit) => {
+      const needs = host.judge.needsOf(unit, options.now)
+      for (const { allowance, count } of needs) allowance.offered(count)
+      return { calls: unit, needs }
+    })
+  }
+
+  retry(blocked: boolean, now: number): boolean {
+    const { host, units, verdicts } = this
+    while (verdicts.length < units.length) {
+      const { calls, needs } = units[verdicts.length] as Ticket['units'][number]
+      const outcome = blocked ? this.behindOthers(needs, now) : this.judge(calls, needs, now)
+      if (!outcome) return false
+      verdicts.push(outcome)
+    }
+    host.decided(this, verdicts)
+    return true
+  }
+
+  fail(error: Error): void {
+    while (this.verdicts.length < this.units.length) this.verdicts.push(error)
+    this.host.decided(this, this.verdicts)
+  }
+
+  private judge(calls: readonly Call[], needs: Need[], now: number): Verdict | undefined {
+    const routed = this.host.route(calls, this.batch)
+    if (!routed || routed instanceof Error || routed.via) return routed
+    const outcome = this.host.judge.decide(calls, needs, this.low, now)
+    if (outcome instanceof Error || !('for' in outcome)) return outcome
+    // Waiting for a size is brief, and nobody asked for it, so it must not change the order of anything.
+    this.ordersAll = this.mustOrderAll || outcome.for === 'size'
+    return outcome.for === 'size' ? undefined : this.overLimit(outcome, now)
+  }
+
+  /** A call that must follow others can be turned away at once, if it could never get its turn in time. */
+  private behindOthers(needs: readonly Need[], now: number): Error | undefined {
+    // A pipeline goes as one, so a refusal cannot be handed over while the rest is blocked.
+    if (this.batch === 'pipeline') return undefined
+    const need = needs.find(({ limit, rule }) => limit.over === 'wait' && !rule.observe)
+    return need && this.overLimit({ for: 'tokens', need, delay: 0 }, now)
+  }
+
+  private overLimit({ need, delay }: Extract<Wait, { for: 'tokens' }>, now: number): Error | undefined {
+    const { limit, allowance } = need
+    // The fleet's answer is on its way, and takes at most its own short timeout.
+    if (delay === undefined && limit.over !== 'wait') return undefined
+    const ahead = this.queued ? 0 : allowance.queued
+    const turnIn = (delay ?? 0) + (ahead * 1000) / limit.perSecond
+    const waits = limit.over === 'wait' && !this.low && ahead < limit.maxQueue
+    if (!waits || now + turnIn > this.issuedAt + limit.maxWait)
+      return this.host.judge.overLimit(need, Math.max(turnIn, 1))
+    if (!this.queued) {
+      this.queued = true
+      allowance.queued++
+      this.releases.push(() => allowance.queued--)
+    }
+    return undefined
+  }
+}
+
+export interface TicketOptions {
+  now: number
+  low: boolean
+  ordersAll: boolean
+}

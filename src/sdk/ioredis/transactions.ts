@@ -1,0 +1,67 @@
+import type { Engine } from '../../engine/engine.ts'
+import type { Call } from '../../engine/overload/call.ts'
+import { commandSpec } from '../../redis/commands.ts'
+import type { Hooks } from '../hooks.ts'
+import { callsFor, dedicatedClient, unlinkIfAsked } from './admission.ts'
+import type { CommandTap } from './commands.ts'
+import { withCallback } from './settle.ts'
+import type { Client, Command, Pipeline } from './types.ts'
+
+/** Takes each `multi()` through the gate as a whole, before any of it is sent. */
+export function hookTransactions(hooks: Hooks, engine: Engine, tap: CommandTap): void {
+  hooks.add(
+    'multi',
+    (under) =>
+      function (this: Client, ...args: unknown[]) {
+        const transaction = under.multi.apply(this, args)
+        // With `pipeline: false` this is a promise, and the commands come one by one.
+        if (Array.isArray(transaction?._queue)) hookExec(transaction)
+        return transaction
+      },
+  )
+
+  function hookExec(transaction: Pipeline): void {
+    const { exec } = transaction
+    transaction.exec = (...given) => {
+      transaction.exec = exec
+      const calls = callsFor(engine, transaction._queue, (command) => tap.specOf(command))
+      if (!calls) return exec.apply(transaction, given)
+      const ended = [...calls, engine.gate.describe(commandSpec('exec'), [])]
+      const outcome = submitWhole(
+        engine,
+        transaction,
+        ended,
+        () => exec.call(transaction),
+        (error) => Promise.reject(error),
+      )
+      return withCallback(outcome, given[0])
+    }
+  }
+}
+
+/** Sends all of a pipeline that holds a transaction, or none of it. `refused` gives the outcome of the latter. */
+export function submitWhole(
+  engine: Engine,
+  pipeline: Pipeline,
+  calls: readonly Call[],
+  send: () => Promise<unknown>,
+  refused: (error: Error) => unknown,
+): Promise<unknown> {
+  const commands: Command[] = [...pipeline._queue]
+  return new Promise((resolve) => {
+    engine.gate.submit(calls, 'transaction', ([verdict = {}]) => {
+      if (verdict instanceof Error) {
+        for (const command of commands) command.reject(verdict)
+        resolve(refused(verdict))
+        return
+      }
+      const dedicated = dedicatedClient(verdict)
+      if (dedicated) Object.assign(pipeline, { redis: dedicated, isCluster: dedicated.isCluster === true })
+      for (const [index, command] of commands.entries()) unlinkIfAsked(engine, command, calls[index] as Call)
+      const sent = send()
+      const { done } = verdict
+      if (done) sent.then(() => done(), done)
+      resolve(sent)
+    })
+  })
+}
