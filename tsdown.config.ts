@@ -3,7 +3,7 @@ import { defineConfig } from 'tsdown'
 // Two builds, so that the library shares no file with the command and never loads it.
 export default defineConfig([
   {
-    entry: 'src/index.ts',
+    entry: { index: 'src/index.ts', inspect: 'src/inspect/index.ts' },
     format: ['esm', 'cjs'],
     dts: true,
     checks: { legacyCjs: false, pluginTimings: false },

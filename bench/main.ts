@@ -1,14 +1,13 @@
+import { readdirSync } from 'node:fs'
 import { program } from 'commander'
 import { compileJobs } from './harness/child.ts'
 import { Bench } from './harness/context.ts'
 import { describeMachine } from './harness/machine.ts'
 import { type Case, renderReport, renderTargets, type Target } from './harness/report.ts'
-import { detectionCases } from './suites/detection.ts'
-import { httpCases } from './suites/http.ts'
-import { latencyCases } from './suites/latency.ts'
-import { throughputCases } from './suites/throughput.ts'
 
-const cases: Case[] = [...throughputCases, ...detectionCases, ...latencyCases, ...httpCases]
+const suites = new URL('suites/', import.meta.url)
+const cases: Case[] = []
+for (const file of readdirSync(suites).sort()) cases.push(...(await import(new URL(file, suites).href)).cases)
 const names = cases.map(({ name }) => name).join(', ')
 
 program

@@ -1,6 +1,6 @@
 import type { Bench } from './context.ts'
 
-/** A suite file exports a list of these, and main.ts names the list. */
+/** Each file in suites/ exports a list of these as `cases`. */
 export interface Case {
   /** What a command-line filter is matched against. */
   name: string

@@ -129,4 +129,4 @@ const zipf: Case = {
   },
 }
 
-export const detectionCases: Case[] = [memory, jump, zipf]
+export const cases: Case[] = [memory, jump, zipf]

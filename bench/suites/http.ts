@@ -47,7 +47,7 @@ function caseOf(shape: RequestShape): Case {
   }
 }
 
-export const httpCases: Case[] = [
+export const cases: Case[] = [
   caseOf({ also: 'cold read', order: 'sequence' }),
   caseOf({ also: 'cold read', order: 'parallel' }),
   caseOf({ also: 'write', order: 'sequence' }),

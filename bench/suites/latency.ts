@@ -87,4 +87,4 @@ const outsideWrite: Case = {
   },
 }
 
-export const latencyCases: Case[] = [offered, outsideWrite]
+export const cases: Case[] = [offered, outsideWrite]

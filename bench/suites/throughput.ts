@@ -195,4 +195,4 @@ function caseOf({
   }
 }
 
-export const throughputCases: Case[] = [hotGet, noHotKey, ...shapes.map(caseOf)]
+export const cases: Case[] = [hotGet, noHotKey, ...shapes.map(caseOf)]

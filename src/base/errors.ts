@@ -13,6 +13,17 @@ export type ErrorCode =
   | 'ROUTE_REFUSED'
   | 'UNSUPPORTED_CLIENT'
   | 'WARM_FAILED'
+  | 'BAD_VALUE'
+  | 'LOAD_TIMEOUT'
+  | 'WAIT_TIMEOUT'
+  | 'TOO_MANY_LOADS'
+  | 'LAYOUT_CONFLICT'
+  | 'BUCKET_LOST'
+  | 'OUT_OF_RANGE'
+  | 'BUSY'
+  | 'CONNECT_FAILED'
+  | 'DENIED'
+  | 'BAD_FILE'
 
 /** An error raised by Heatsink itself. Errors from Redis and from the client pass through unchanged. */
 export class HeatsinkError extends Error {

@@ -3,6 +3,11 @@
 import { createRequire } from 'node:module'
 import { Command, Option } from 'commander'
 import { durationBetween } from './arguments.ts'
+import { declareCopies } from './copies/declare.ts'
+import { declareDoctor } from './doctor/declare.ts'
+import { declareScan } from './scan/declare.ts'
+import { declareSplit } from './split/declare.ts'
+import { declareTop } from './top/declare.ts'
 
 const { version, description } = createRequire(import.meta.url)('../../package.json')
 
@@ -18,6 +23,12 @@ program
   )
   .option('--json', 'print the figures as JSON')
   .action(async (options) => (await import('./demo/command.ts')).demo(options))
+
+declareScan(program)
+declareTop(program)
+declareDoctor(program)
+declareSplit(program)
+declareCopies(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.
 for (const stream of [process.stdout, process.stderr]) {

@@ -55,6 +55,10 @@ export type Settled = (ok: boolean, raw?: unknown) => void
 export class Engine implements DetectorHost, TrackingHost {
   policy: Policy
   closed = false
+  /** Told of each command that may write, just before it leaves. What it returns is told of the outcome. */
+  onWrite:
+    | ((spec: CommandSpec, args: readonly Argument[], keys: readonly Key[]) => (() => void) | undefined)
+    | undefined
   readonly link: Link
   readonly clock: Clock
   readonly detector: Detector
@@ -240,7 +244,17 @@ export class Engine implements DetectorHost, TrackingHost {
       this.reader.turns.slowDown()
       return undefined
     }
-    if (!this.policy.caches) return undefined
+    const told = this.onWrite?.(spec, args, keys)
+    if (!this.policy.caches) return told
+    const ended = this.evictWritten(spec, keys)
+    if (!told) return ended
+    return () => {
+      ended()
+      told()
+    }
+  }
+
+  private evictWritten(spec: CommandSpec, keys: readonly Key[]): () => void {
     const changed = spec.effect === 'everything' ? [null] : keys
     for (const key of changed) this.invalidated(key)
     const end = this.writes.begin(changed)

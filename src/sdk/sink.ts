@@ -12,10 +12,13 @@ import type { HotKeyReport, MemberReport, Stats, TemplateReport } from '../engin
 import type { Scope } from '../engine/scopes.ts'
 import type { Tracer } from '../engine/telemetry.ts'
 import type { WarmResult, WarmTarget } from '../engine/warmer.ts'
+import { ReadThrough } from '../loader/read-through.ts'
 import type { PolicyInput } from '../policy/input.ts'
 import { Policy } from '../policy/policy.ts'
 import { watchPolicyFile } from '../policy/watch.ts'
 import { type Key, parseKey, toKey } from '../redis/key.ts'
+import { Collections } from '../structures/collections.ts'
+import { Tallies } from '../structures/tallies.ts'
 import type { Adapter } from './adapter.ts'
 import { type MetricsRegistry, registerMetrics } from './metrics.ts'
 import { createMiddleware, type Middleware, type MiddlewareOptions } from './middleware.ts'
@@ -35,6 +38,18 @@ export interface Setup {
 
 /** Heatsink on one client. The application goes on using the client; this is for looking and steering. */
 export class Sink extends EventEmitter<Events> {
+  readonly fetch: ReadThrough['fetch']
+  readonly fetchMany: ReadThrough['fetchMany']
+  readonly put: ReadThrough['put']
+  readonly invalidate: ReadThrough['invalidate']
+  readonly invalidateGroup: ReadThrough['invalidateGroup']
+  readonly preload: ReadThrough['preload']
+  readonly bloom: ReadThrough['bloom']
+  readonly counter: Tallies['counter']
+  readonly stock: Tallies['stock']
+  readonly leaderboard: Tallies['leaderboard']
+  readonly hash: Collections['hash']
+  readonly set: Collections['set']
   readonly #adapter: Adapter
   readonly #engine: Engine
   #gateway: Gateway | undefined
@@ -62,7 +77,25 @@ export class Sink extends EventEmitter<Events> {
       this.#cleanUp()
       throw error
     }
+    const readThrough = new ReadThrough(this.#engine)
+    this.fetch = readThrough.fetch.bind(readThrough)
+    this.fetchMany = readThrough.fetchMany.bind(readThrough)
+    this.put = readThrough.put.bind(readThrough)
+    this.invalidate = readThrough.invalidate.bind(readThrough)
+    this.invalidateGroup = readThrough.invalidateGroup.bind(readThrough)
+    this.preload = readThrough.preload.bind(readThrough)
+    this.bloom = readThrough.bloom.bind(readThrough)
+    const tallies = new Tallies(this.#engine)
+    this.counter = tallies.counter.bind(tallies)
+    this.stock = tallies.stock.bind(tallies)
+    this.leaderboard = tallies.leaderboard.bind(tallies)
+    const collections = new Collections(this.#engine)
+    this.hash = collections.hash.bind(collections)
+    this.set = collections.set.bind(collections)
     this.#cleanUps.push(
+      () => readThrough.close(),
+      () => tallies.close(),
+      () => collections.close(),
       adapter.install(this.#engine, () => void this.close()),
       onClose,
     )

@@ -1,0 +1,3 @@
+export * from './doctor/public.ts'
+export * from './scan/public.ts'
+export * from './top/public.ts'
