@@ -10,3 +10,5 @@ export function bar(fraction: number, width: number): [filled: string, empty: st
   const filled = Math.round(Math.min(1, Math.max(0, fraction)) * width)
   return ['█'.repeat(filled), '░'.repeat(width - filled)]
 }
+
+export { printSize as size } from '../inspect/scan/text.ts'
