@@ -30,6 +30,18 @@ const WARNINGS = {
     'Redis did not lease tokens for a fleet limit, so until it does each process allows the whole rate.',
     'Check that Redis is up, and allow +eval +evalsha +time +get +set ~heatsink:limit:* for this user.',
   ],
+  'loader-limited': [
+    'Redis did not run a script of fetch(), so until it does each process loads for itself and stores nothing.',
+    'Check that Redis is up, and allow +eval +evalsha for this user, on its keys and on ~*heatsink:*.',
+  ],
+  'copies-failing': [
+    'A copy could not be updated, so reads of its key fall back to the original.',
+    'Heatsink keeps trying. Check the nodes, and allow +eval +evalsha on ~*heatsink:* for this user.',
+  ],
+  'copies-short': [
+    'A hot key needs more copies than there are nodes to hold them.',
+    'Add primaries, put the copies on a dedicated Redis, or let memory serve the key.',
+  ],
 } as const
 
 export type WarningCode = keyof typeof WARNINGS | 'rule-unreachable' | 'policy-refused' | 'route-refused'

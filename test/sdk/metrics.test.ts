@@ -44,7 +44,7 @@ describe.each(clients)('$name', ({ Redis }) => {
       await redis.get(key)
     }
     const samples = await samplesOf(registry)
-    for (const line of samples) expect(line).toMatch(/^\w+\{(\w+="([^"\\\p{Cc}]|\\["\\n])*",?)+\} \d+$/u)
+    for (const line of samples) expect(line).toMatch(/^\w+\{(\w+="([^"\\\p{Cc}]|\\["\\n])*",?)+\} [\d.e-]+$/u)
     expect(samples.join()).toContain('template="a\\"b\\\\c\\nd:{id}"')
   })
 
