@@ -1,0 +1,96 @@
+import { isAscii } from 'node:buffer'
+import type { Redis } from 'ioredis'
+import { defineScript } from '../../redis/script.ts'
+import {
+  BYTES_PER_VISIT,
+  LENGTH_COMMANDS,
+  SAMPLES,
+  type Step,
+  type StepResult,
+  VISITS_PER_KEY,
+  wholeKey,
+} from './sizing.ts'
+import type { SizedKey } from './types.ts'
+
+const lengths = Object.entries(LENGTH_COMMANDS).map(([type, command]) => `${type} = '${command}'`)
+
+// It stops by counting work, because TIME stands still inside a script on newer servers. Names come in ARGV,
+// since a cluster refuses KEYS from several slots. One packed string is much cheaper than a nested reply.
+const SCRIPT = defineScript(`
+local call, pack, min = redis.call, struct.pack, math.min
+local lengths = { ${lengths.join(', ')} }
+local budget, stringFrom, collectionFrom = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+local cursor, keys, first = '', ARGV, 6
+if ARGV[4] ~= '' then
+  local page = call('scan', ARGV[4], 'match', ARGV[5], 'count', ARGV[1])
+  cursor, keys, first = page[1], page[2], 1
+  budget = budget * 1.25
+end
+local names, records, types, codes, rest, n = {}, {}, {}, {}, {}, 0
+for i = first, #keys do
+  local key = keys[i]
+  if budget <= 0 then
+    rest[#rest + 1] = key
+  else
+    budget = budget - 1
+    local kind = call('type', key).ok
+    local bytes, from
+    if kind == 'string' then
+      bytes, from = call('memory', 'usage', key), stringFrom
+    elseif kind ~= 'none' then
+      bytes, from = call('memory', 'usage', key, 'samples', '${SAMPLES}'), collectionFrom
+      budget = budget - min((bytes or 0) / ${BYTES_PER_VISIT}, ${SAMPLES}) / ${VISITS_PER_KEY}
+    end
+    if bytes then
+      local code = codes[kind]
+      if not code then
+        code = #types
+        codes[kind], types[code + 1] = code, kind
+      end
+      local elements = bytes >= from and lengths[kind] and call(lengths[kind], key) or -1
+      n = n + 1
+      names[n], records[n] = key, pack('<ddddd', #key, code, bytes, elements, call('pttl', key))
+    end
+  end
+end
+return { cursor, table.concat(names), table.concat(records), types, rest }`)
+
+const RECORD_BYTES = 40
+
+type Reply = [cursor: Buffer, names: Buffer, records: Buffer, types: Buffer[], rest: Buffer[]]
+
+/** `suffix` is `_ro` for the commands of Redis 7, with which the server itself forbids writes. */
+export async function sizeByScript(redis: Redis, step: Step, suffix: '_ro' | ''): Promise<StepResult> {
+  const { db, scan, budget, countFrom } = step
+  const head = [0, budget, countFrom.string, countFrom.collection, scan?.cursor ?? '', scan?.match ?? '']
+  const run = (command: string, script: string) =>
+    redis.callBuffer(command + suffix, [script, ...head, ...step.names])
+  const reply = (await run('evalsha', SCRIPT.sha).catch((error) => {
+    if (error.name !== 'ReplyError') throw error
+    return run('eval', SCRIPT.lua)
+  })) as Reply
+  const now = Date.now()
+  return { cursor: scan && String(reply[0]), sized: () => decode(reply, db, now), rest: reply[4], refused: 0 }
+}
+
+function decode([, names, records, typeNames]: Reply, db: number, now: number): SizedKey[] {
+  const types = typeNames.map(String)
+  const text = isAscii(names) ? names.toString('latin1') : undefined
+  const view = new DataView(records.buffer, records.byteOffset, records.length)
+  const sized: SizedKey[] = []
+  for (let at = 0, start = 0; at < records.length; at += RECORD_BYTES) {
+    const end = start + view.getFloat64(at, true)
+    const elements = view.getFloat64(at + 24, true)
+    const ttl = view.getFloat64(at + 32, true)
+    sized.push({
+      db,
+      key: text === undefined ? wholeKey(names.subarray(start, end)) : text.slice(start, end),
+      type: types[view.getFloat64(at + 8, true)] as string,
+      elements: elements < 0 ? undefined : elements,
+      bytes: view.getFloat64(at + 16, true),
+      expiresAt: ttl < 0 ? undefined : now + ttl,
+    })
+    start = end
+  }
+  return sized
+}
