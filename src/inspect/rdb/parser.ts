@@ -1,0 +1,104 @@
+import type { Dump } from './dump.ts'
+import { type Fault, RdbError, unknown } from './fault.ts'
+import { END_OF_FILE, FORMATS } from './formats.ts'
+import { readHeader, refuseTail, verifyChecksum } from './framing.ts'
+import type { Input, Steps } from './input.ts'
+import { Memory } from './memory.ts'
+import { readName, readShortName } from './strings.ts'
+import type { RdbKey, RdbOptions, RdbSummary } from './types.ts'
+
+/** Of a longer key name, only this much is kept. */
+const MAX_NAME_BYTES = 64 * 1024
+
+/** Reads one dump, record by record. */
+export class Parser {
+  readonly #input: Input
+  readonly #onKey: (key: RdbKey) => void
+  readonly #onStart: RdbOptions['onStart']
+  #dump: Dump | undefined
+  #type: number | undefined
+
+  constructor(input: Input, onKey: (key: RdbKey) => void, onStart: RdbOptions['onStart']) {
+    this.#input = input
+    this.#onKey = onKey
+    this.#onStart = onStart
+  }
+
+  /** To be started, as well as resumed, only when the input is not low. */
+  *run(): Steps<RdbSummary> {
+    const input = this.#input
+    const dump = readHeader(input)
+    this.#dump = dump
+    const { oldest, newest } = FORMATS[dump.magic]
+    if (dump.version < oldest || dump.version > newest)
+      throw unknown(`an unknown version: Heatsink reads ${dump.magic.toUpperCase()} ${oldest} to ${newest}`)
+    const keys = yield* this.#readRecords(dump)
+    if (keys === 0) this.#start(dump)
+    const verified = verifyChecksum(dump)
+    if (input.low) yield
+    refuseTail(input)
+    return { ...dump.info(), keys, verified }
+  }
+
+  /** The error for a fault that `run` has just thrown. */
+  locate(fault: Fault): RdbError {
+    const dump = this.#dump
+    const type = this.#type
+    const { offset, received } = this.#input
+    const name = dump && type !== undefined ? FORMATS[dump.magic].entries[type]?.name : undefined
+    return new RdbError(fault, { version: dump?.version, type, offset: Math.min(offset, received) }, name)
+  }
+
+  /** Returns the number of keys. */
+  *#readRecords(dump: Dump): Steps<number> {
+    const { input } = dump
+    const { entries } = FORMATS[dump.magic]
+    for (let keys = 0; ; ) {
+      if (input.low) yield
+      const type = input.byte()
+      this.#type = type
+      if (type === END_OF_FILE) return keys
+      const entry = entries[type]
+      if (!entry) {
+        input.skip(-1)
+        throw unknown('a record of an unknown type, so it is corrupt or from a newer server')
+      }
+      if (entry.encoding === undefined) {
+        const steps = entry.read(dump)
+        if (steps) yield* steps
+        continue
+      }
+
+      if (keys++ === 0) this.#start(dump)
+      const nameLength = input.stringHead()
+      const name = readShortName(input, nameLength) ?? (yield* readName(input, nameLength, MAX_NAME_BYTES))
+      const key: RdbKey = {
+        db: dump.db,
+        key: name,
+        type: entry.name,
+        encoding: entry.encoding,
+        elements: 0,
+        bytes: dump.memory.key(nameLength, dump.expiresAt !== undefined),
+        expiresAt: dump.expiresAt,
+        idleSeconds: dump.idleSeconds,
+        frequency: dump.frequency,
+      }
+      dump.nameLength = nameLength
+      dump.expiresAt = dump.idleSeconds = dump.frequency = undefined
+      if (input.low) yield
+      const steps = entry.read(dump, key)
+      if (steps) yield* steps
+      // A key counts only once the file is known to hold all that was skipped.
+      if (input.low) yield
+      input.take(0)
+      this.#onKey(key)
+    }
+  }
+
+  /** By the first key, the auxiliary fields have named the server. */
+  #start(dump: Dump): void {
+    const info = dump.info()
+    dump.memory = new Memory(info)
+    this.#onStart?.(info)
+  }
+}
