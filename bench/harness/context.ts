@@ -69,7 +69,8 @@ export class Bench {
   }
 
   async stopChildren(): Promise<void> {
-    await Promise.all(this.#children.splice(0).map((child) => child.stop()))
+    // Last first, so that a load generator never sees its server die.
+    for (const child of this.#children.splice(0).reverse()) await child.stop()
   }
 
   async close(): Promise<void> {
