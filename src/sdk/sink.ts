@@ -18,6 +18,8 @@ import { Policy } from '../policy/policy.ts'
 import { watchPolicyFile } from '../policy/watch.ts'
 import { type Key, parseKey, toKey } from '../redis/key.ts'
 import { Collections } from '../structures/collections.ts'
+import { Records } from '../structures/records.ts'
+import { backendOf } from '../structures/shared/backend.ts'
 import { Tallies } from '../structures/tallies.ts'
 import type { Adapter } from './adapter.ts'
 import { type MetricsRegistry, registerMetrics } from './metrics.ts'
@@ -50,6 +52,8 @@ export class Sink extends EventEmitter<Events> {
   readonly leaderboard: Tallies['leaderboard']
   readonly hash: Collections['hash']
   readonly set: Collections['set']
+  readonly list: Records['list']
+  readonly document: Records['document']
   readonly #adapter: Adapter
   readonly #engine: Engine
   #gateway: Gateway | undefined
@@ -92,6 +96,9 @@ export class Sink extends EventEmitter<Events> {
     const collections = new Collections(this.#engine)
     this.hash = collections.hash.bind(collections)
     this.set = collections.set.bind(collections)
+    const records = new Records(this.#engine)
+    this.list = records.list.bind(records)
+    this.document = records.document.bind(records)
     this.#cleanUps.push(
       () => readThrough.close(),
       () => tallies.close(),
@@ -230,11 +237,13 @@ export class Sink extends EventEmitter<Events> {
     this.#cleanUps.push(registerMetrics(registry, client, this.#engine))
   }
 
-  /** Restores the client and leaves it open. Reads under way are still answered. */
+  /** Restores the client and leaves it open. Reads under way are still answered, and accepted writes stored. */
   async close(): Promise<void> {
+    const drained = backendOf(this.#engine).close()
     if (!this.#engine.closed) this.#engine.close()
     this.#gateway?.close()
     this.#cleanUp()
+    await drained
   }
 
   #cleanUp(): void {
