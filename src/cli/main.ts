@@ -5,6 +5,7 @@ import { Command, Option } from 'commander'
 import { durationBetween } from './arguments.ts'
 import { declareCopies } from './copies/declare.ts'
 import { declareDoctor } from './doctor/declare.ts'
+import { declarePrune } from './prune/declare.ts'
 import { declareScan } from './scan/declare.ts'
 import { declareSplit } from './split/declare.ts'
 import { declareTop } from './top/declare.ts'
@@ -28,6 +29,7 @@ declareScan(program)
 declareTop(program)
 declareDoctor(program)
 declareSplit(program)
+declarePrune(program)
 declareCopies(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.
