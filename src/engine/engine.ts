@@ -5,10 +5,12 @@ import type { KeyStats } from '../detect/key-stats.ts'
 import type { Exchange } from '../detect/measure.ts'
 import type { Policy } from '../policy/policy.ts'
 import { findDeadRule } from '../policy/review.ts'
+import type { Rule } from '../policy/schema.ts'
 import { type CommandSpec, keysOf } from '../redis/commands.ts'
 import type { Argument, Key } from '../redis/key.ts'
 import { Capabilities } from './capabilities.ts'
 import { Commands } from './commands.ts'
+import { Copies } from './copies/copies.ts'
 import type { Emit } from './events.ts'
 import { Filler } from './filler.ts'
 import { HotKey } from './hot-key.ts'
@@ -80,6 +82,7 @@ export class Engine implements DetectorHost, TrackingHost {
   readonly scopes: Scopes = new Scopes(() => this.reader.turns.slowDown())
   readonly telemetry: Telemetry
   readonly commands: Commands = new Commands(this)
+  readonly copies: Copies = new Copies(this)
   readonly routes: Routes
   readonly gate: Gate
   readonly degrader: Degrader = new Degrader(this)
@@ -170,7 +173,7 @@ export class Engine implements DetectorHost, TrackingHost {
     this.reconfigure()
     this.store.resize(policy.settings.cache)
     this.detector.setPolicy(policy)
-    for (const hot of this.hotKeys.all()) hot.apply(policy.ruleFor(hot.key))
+    for (const hot of this.hotKeys.all()) this.apply(hot, policy.ruleFor(hot.key))
     const dead = findDeadRule(policy.settings.rules, this.link.keyPrefix)
     if (dead) this.warnings.raise({ code: 'rule-unreachable', ...dead })
     else this.warnings.withdraw('rule-unreachable')
@@ -196,10 +199,13 @@ export class Engine implements DetectorHost, TrackingHost {
   invalidated(key: Key | null): void {
     if (key === null) {
       for (const hot of this.hotKeys.all()) this.store.evict(hot)
+      this.copies.changedAll()
       return
     }
     const hot = this.hotKeys.get(key)
-    if (hot) this.store.evict(hot)
+    if (!hot) return
+    this.store.evict(hot)
+    hot.spread?.changed()
   }
 
   trackingChanged(node: string, state: TrackerState): void {
@@ -212,7 +218,7 @@ export class Engine implements DetectorHost, TrackingHost {
 
   heated(stats: KeyStats): void {
     const hot = new HotKey(stats, this.link.clustered)
-    hot.apply(this.policy.ruleFor(stats.key))
+    this.apply(hot, this.policy.ruleFor(stats.key))
     this.hotKeys.add(hot)
     this.emit('hot', this.reports.key(stats))
   }
@@ -220,7 +226,7 @@ export class Engine implements DetectorHost, TrackingHost {
   cooled(stats: KeyStats): void {
     const hot = this.hotKeys.get(stats.key) as HotKey
     this.store.evict(hot)
-    hot.apply(undefined)
+    this.apply(hot, undefined)
     this.hotKeys.delete(hot)
     this.emit('cool', this.reports.key(stats))
   }
@@ -232,6 +238,11 @@ export class Engine implements DetectorHost, TrackingHost {
   measured(stats: KeyStats, { spec, args }: Exchange, sentAt: number, now: number): void {
     this.telemetry.record('redis', now - sentAt)
     this.heavyCommands.measured(stats, spec, args, now)
+  }
+
+  private apply(hot: HotKey, rule: Rule | undefined): void {
+    hot.apply(rule)
+    this.copies.apply(hot)
   }
 
   private change(
@@ -258,7 +269,7 @@ export class Engine implements DetectorHost, TrackingHost {
     const changed = spec.effect === 'everything' ? [null] : keys
     for (const key of changed) this.invalidated(key)
     const end = this.writes.begin(changed)
-    if (!this.lastKnown.inUse) return end
+    if (!this.lastKnown.inUse && this.copies.size === 0) return end
     const forget = (): void => {
       for (const key of changed) this.lastKnown.forget(key)
     }
@@ -267,6 +278,7 @@ export class Engine implements DetectorHost, TrackingHost {
     return () => {
       end()
       forget()
+      this.copies.written(changed)
     }
   }
 
@@ -283,7 +295,8 @@ export class Engine implements DetectorHost, TrackingHost {
   private tick(): void {
     const now = this.clock.now()
     this.detector.tick(now)
-    this.tracking.tick(this.store.entries > 0)
+    this.tracking.tick(this.store.entries > 0 || this.copies.size > 0)
+    this.copies.tick(now)
     this.warmer.refresh(now)
     if (++this.ticks % TICKS_PER_SWEEP !== 0) return
     this.capabilities.tick(now)

@@ -16,6 +16,8 @@ export interface Events {
   suggestion: [key: HotKeyReport]
   /** A heavy command ran on a big or hot key. Once a minute for each command and key. */
   heavy: [command: HeavyCommandReport]
+  /** A copy of this key differed from its original, and is being replaced. */
+  drift: [key: HotKeyReport]
   /** A breaker changed state. */
   breaker: [change: BreakerReport]
   /** Server-side tracking changed state on a node. */

@@ -2,10 +2,19 @@ import type { Clock } from '../base/clock.ts'
 import type { Detector } from '../detect/detector.ts'
 import { isDenied } from '../redis/errors.ts'
 import { toArgument } from '../redis/key.ts'
-import type { Answer, Capabilities } from './capabilities.ts'
+import type { Capabilities } from './capabilities.ts'
+import type { Copied } from './copies/copy.ts'
+import type { Spread } from './copies/spread.ts'
 import type { HotKey, Obstacle } from './hot-key.ts'
-import { type Ask, type Reading, readWithLifetime } from './lifetime.ts'
-import { type Link, request } from './link.ts'
+import {
+  type Ask,
+  type Expiring,
+  expiringType,
+  isBounded,
+  type Reading,
+  readWithLifetime,
+} from './lifetime.ts'
+import { type Link, OVERTAKEN, request } from './link.ts'
 import type { LastKnown } from './overload/last-known.ts'
 import type { OwnWrites } from './own-writes.ts'
 import type { Read } from './read.ts'
@@ -100,34 +109,40 @@ export class Filler {
     if (!link.isReady() || hot.maxStale === 0 || writes.affect(hot.key)) return
     const { version, key } = hot
     const tracker = tracking.trackerFor(key)
-    const [expiring] = await Promise.all([this.expiringType(hot), tracker.settled()])
-    await tracker.arm(key)
+    const [expiring] = await Promise.all([expiringType(this.parts, key, hot.wanted), tracker.settled()])
+    if (!hot.spread?.watch) await tracker.arm(key)
 
     // Inside the application's MULTI, these commands would become part of its transaction.
     const maySend = (): boolean => hot.version === version && session.plain && link.isReady()
     if (!maySend()) return
-    const reads = this.takeWanted(hot, expiring)
+    let reads = this.takeWanted(hot, expiring)
+    if (reads.length === 0) return
+    this.fills++
+    if (hot.spread) reads = await this.fromCopies(hot.spread, reads, version)
     if (reads.length === 0) return
     const ask: Ask = (name, rest) =>
       maySend() ? request(link, 'primary', key, name, [toArgument(key), ...rest]) : Promise.reject(OVERTAKEN)
-    this.fills++
     hot.counts.sent += reads.length
     const sentAt = clock.now()
-    const type = expiring?.answer === 'yes' ? expiring.type : undefined
-    const reading = await readWithLifetime(ask, (task) => link.together(task), reads, type)
+    const reading = await readWithLifetime(ask, (task) => link.together(task), reads, expiring)
     if (hot.version === version) this.keep(hot, reads, reading, sentAt)
   }
 
-  /** Whether members of the type that is being read can expire by themselves on the key's server. */
-  private async expiringType(hot: HotKey): Promise<Expiring | undefined> {
-    for (const { form } of hot.wanted) {
-      const { type } = form.spec.read
-      if (type === 'other') continue
-      const answer = await this.parts.capabilities.probe(type, hot.key, this.parts.clock.now()).result
-      if (answer === 'denied') this.parts.warnings.once('ttl-denied')
-      return { type, answer }
-    }
-    return undefined
+  /** Returns the reads that are left for the original. A reply is as old as its copy, so one bound covers both. */
+  private async fromCopies(spread: Spread, reads: Read[], version: number): Promise<Read[]> {
+    const { hot } = spread
+    const askedAt = this.parts.clock.now()
+    const replies = await spread.load(reads)
+    if (hot.version !== version) return []
+    const now = this.parts.clock.now()
+    return reads.filter((read, index) => {
+      const copied = replies[index]
+      if (!copied) return true
+      hot.counts.sent++
+      hot.obstacle = undefined
+      this.put(read, copied, askedAt, now)
+      return false
+    })
   }
 
   private takeWanted(hot: HotKey, expiring: Expiring | undefined): Read[] {
@@ -136,13 +151,10 @@ export class Filler {
     for (const read of hot.wanted) {
       if (reads.length === MAX_READS_PER_FILL) break
       hot.wanted.delete(read)
-      const { type, covers } = read.form.spec.read
+      const { type } = read.form.spec.read
       if (type !== 'other' && type !== expiring?.type) continue
       if (!read.warm && now < read.freshUntil) continue
-      // To bound a count, every member's TTL would have to be read: far more work than the count itself.
-      const bounded =
-        type === 'other' || expiring?.answer === 'no' || (expiring?.answer === 'yes' && covers !== 'count')
-      if (!bounded) this.refuse(read, 'member-ttl', now)
+      if (!isBounded(read, expiring)) this.refuse(read, 'member-ttl', now)
       else if (!this.parts.store.mayHold(read)) this.refuse(read, 'full', now)
       else reads.push(read)
     }
@@ -150,26 +162,22 @@ export class Filler {
   }
 
   private keep(hot: HotKey, reads: Read[], { replies, ttl }: Reading, sentAt: number): void {
-    const { clock, detector, store } = this.parts
-    const now = clock.now()
-    hot.holds = true
+    const now = this.parts.clock.now()
     hot.obstacle = undefined
     for (const [index, read] of reads.entries()) {
       const reply = replies[index] as PromiseSettledResult<unknown>
-      if (reply.status === 'rejected') {
-        this.refuse(read, 'refused', now)
-        continue
-      }
-      this.parts.lastKnown.remember(read.form, read.args, reply.value, sentAt)
-      if (ttl > 0 && !store.put(read, reply.value, sentAt, sentAt + ttl, now)) this.refuse(read, 'full', now)
-      detector.measured(
-        hot.stats,
-        { spec: read.form.spec, args: read.args, keyCount: 1, reply: reply.value },
-        0,
-        sentAt,
-        now,
-      )
+      if (reply.status === 'rejected') this.refuse(read, 'refused', now)
+      else this.put(read, { raw: reply.value, sentAt, expiresAt: sentAt + ttl }, sentAt, now)
     }
+  }
+
+  private put(read: Read, { raw, sentAt, expiresAt }: Copied, askedAt: number, now: number): void {
+    const { detector, store, lastKnown } = this.parts
+    const { form, args, owner } = read
+    owner.holds = true
+    lastKnown.remember(form, args, raw, sentAt)
+    if (expiresAt > sentAt && !store.put(read, raw, sentAt, expiresAt, now)) this.refuse(read, 'full', now)
+    detector.measured(owner.stats, { spec: form.spec, args, keyCount: 1, reply: raw }, 0, askedAt, now)
   }
 
   private refuse(read: Read, obstacle: Obstacle, now: number): void {
@@ -186,10 +194,3 @@ export class Filler {
     hot.pausedUntil = this.parts.clock.now() + RETRY_MS
   }
 }
-
-interface Expiring {
-  type: 'hash' | 'set'
-  answer: Answer
-}
-
-const OVERTAKEN = new Error('The key or the connection changed during the fill')

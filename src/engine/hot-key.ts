@@ -3,6 +3,7 @@ import type { KeyStats } from '../detect/key-stats.ts'
 import type { Rule } from '../policy/schema.ts'
 import type { Key } from '../redis/key.ts'
 import { slotOf } from '../redis/slots.ts'
+import type { Spread } from './copies/spread.ts'
 import type { Read } from './read.ts'
 
 /** Why a key under `maxStale` is not in memory. */
@@ -23,6 +24,8 @@ export class HotKey {
   maxStale = 0
   /** The `maxStale` of a rule in observe mode. */
   observedStale = 0
+  /** Its copies, if its rule asks for any. */
+  spread: Spread | undefined = undefined
 
   /** Changes whenever the key may have changed. A fill that spans a change is thrown away. */
   version = 0
@@ -52,7 +55,7 @@ export class HotKey {
 
   apply(rule: Rule | undefined): void {
     this.rule = rule
-    this.maxStale = rule?.observe ? 0 : (rule?.maxStale ?? 0)
+    this.maxStale = rule?.observe || rule?.local === false ? 0 : (rule?.maxStale ?? 0)
     this.observedStale = rule?.observe ? (rule.maxStale ?? 0) : 0
     this.wanted.clear()
     this.wasted = 0

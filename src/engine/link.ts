@@ -66,6 +66,9 @@ export interface Link {
   open(node: string, listener: SideListener): SideConnection
 }
 
+/** A step of Heatsink's own was given up because the key or the connection changed. Nothing is wrong. */
+export const OVERTAKEN: Error = new Error('The key or the connection changed meanwhile')
+
 export function request(
   link: Link,
   route: Route,

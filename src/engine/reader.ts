@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib'
 import type { Clock } from '../base/clock.ts'
 import { type Argument, type Key, toKey } from '../redis/key.ts'
 import { slotOf } from '../redis/slots.ts'
@@ -6,7 +7,9 @@ import type { HotKey } from './hot-key.ts'
 import { type Form, type Link, request } from './link.ts'
 import { protectedRead } from './overload/protected-read.ts'
 import type { Read } from './read.ts'
+import type { Scope } from './scopes.ts'
 import { Turns } from './turns.ts'
+import { ANY_PLACE, ORIGINAL } from './waiters.ts'
 
 const NO_ARGUMENTS: readonly Argument[] = []
 
@@ -21,6 +24,8 @@ export class Reader {
   readonly turns: Turns = new Turns()
   private readonly engine: Engine
   private readonly clock: Clock
+  /** The scopes of reads at the gate, by their arguments: it may let one pass in another caller's context. */
+  private readonly gated = new WeakMap<readonly Argument[], Scope>()
 
   constructor(engine: Engine) {
     this.engine = engine
@@ -69,7 +74,7 @@ export class Reader {
       )
     }
     const read = this.isOpen() && this.readOf(form, args)
-    return read ? this.share(read) : this.forward(form, args)
+    return read ? this.share(read, read.owner.spread && this.gated.get(args)) : this.forward(form, args)
   }
 
   /** The path of every hit. Whatever closes the gate also resets `fastUntil` or empties the cache. */
@@ -128,14 +133,20 @@ export class Reader {
       const now = this.clock.now()
       if (this.isCached(read, now)) return this.deliver(take(read), now)
     }
-    return this.throughGate(read.form, read.args, loads) ?? (open ? this.share(read) : undefined)
+    const gated = this.throughGate(read.form, read.args, loads)
+    return gated ?? (open ? this.share(read, read.owner.spread && this.engine.scopes.current()) : undefined)
   }
 
   /** Under WATCH or inside MULTI, a read meets the gate as any other command does. */
   private throughGate(form: Form, args: readonly Argument[], loads: boolean): Promise<unknown> | undefined {
     const { gate, session } = this.engine
     const call = gate.active && session.plain && form.keepsArguments() && gate.callFor(form.spec, args)
-    return call ? protectedRead(this.engine, form, call, loads) : undefined
+    if (!call) return undefined
+    const scope = this.engine.scopes.current()
+    if (!scope) return protectedRead(this.engine, form, call, loads)
+    const own = { ...call, args: [...call.args] }
+    this.gated.set(own.args, scope)
+    return protectedRead(this.engine, form, own, loads)
   }
 
   private isGuarded({ owner, form, args }: Read): boolean {
@@ -143,9 +154,9 @@ export class Reader {
     return owner.rule?.guard !== undefined && !gate.allowsFromMemory(gate.describe(form.spec, args))
   }
 
-  private share(read: Read): Promise<unknown> {
+  private share(read: Read, scope: Scope | undefined): Promise<unknown> {
     read.uses++
-    return this.engine.sharing.join(read)
+    return this.engine.sharing.join(read, read.owner.spread && read.cacheable ? seatFor(scope) : ORIGINAL)
   }
 
   /** Sends a read on the application's behalf, counted and ordered as if it had issued it. */
@@ -197,7 +208,7 @@ export class Reader {
   /** Also starts the fill or refresh that the read needs. */
   private isCached(read: Read, now: number): boolean {
     const hot = read.owner
-    if (hot.rule?.maxStale === undefined || !read.cacheable || !this.mayUseMemory()) return false
+    if (hot.maxStale + hot.observedStale === 0 || !read.cacheable || !this.mayUseMemory()) return false
     read.uses++
     if (hot.observedStale > 0) {
       if (now < read.observedUntil) hot.counts.observed++
@@ -214,6 +225,11 @@ export class Reader {
     const { scopes, gate } = this.engine
     return !scopes.current()?.exact && !gate.holding.blocksAll
   }
+}
+
+function seatFor(scope: Scope | undefined): number {
+  if (scope?.exact) return ORIGINAL
+  return scope?.seed === undefined ? ANY_PLACE : crc32(scope.seed)
 }
 
 function countHit(read: Read): void {

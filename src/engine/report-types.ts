@@ -1,5 +1,6 @@
 import type { HotReason } from '../detect/key-stats.ts'
 import type { RuleInput } from '../policy/input.ts'
+import type { CopiesReport, CopyStats } from './copies/types.ts'
 import type { Obstacle } from './hot-key.ts'
 import type { BreakerReport } from './overload/breakers.ts'
 import type { HeavyCommandReport } from './overload/heavy-commands.ts'
@@ -54,6 +55,8 @@ export interface HotKeyReport extends Rates {
   rule: string | null
   /** `off` without `maxStale` or while not hot, `cached` while in memory, and otherwise why it is not. */
   cache: 'off' | 'observing' | 'filling' | 'cached' | 'transaction' | Obstacle
+  /** Null unless it is hot under a rule with copies. */
+  copies: CopiesReport | null
   /** A rule that would help, when sharing does not. Whether the data may be stale is for you to judge. */
   suggestion: RuleInput | null
   /** The HTTP routes that ask for it most, where `sink.middleware` sees them. */
@@ -88,6 +91,7 @@ export interface Stats extends Totals {
   bypassed: boolean
   hotKeys: number
   cache: { entries: number; bytes: number; fills: number; invalidations: number }
+  copies: CopyStats
   tracking: TrackingStatus
   /** The calls that are waiting at a limit now. */
   waiting: number

@@ -78,7 +78,7 @@ export class Reports {
 
   stats(): Stats {
     this.current()
-    const { bypassed, detector, hotKeys, store, filler, tracking, warnings, gate } = this.engine
+    const { bypassed, detector, hotKeys, store, filler, tracking, warnings, gate, copies } = this.engine
     return {
       ...totalsOf(detector.totals),
       bypassed,
@@ -89,6 +89,7 @@ export class Reports {
         fills: filler.fills,
         invalidations: tracking.invalidations,
       },
+      copies: { keys: copies.size, ...copies.totals },
       tracking: tracking.status(),
       waiting: gate.holding.size,
       breakers: gate.breakers.report(),
@@ -129,6 +130,7 @@ export class Reports {
       sharingRatio: round(sharingRatio(rates), 2),
       rule: policy.ruleFor(stats.key)?.match ?? null,
       cache: hot && !this.engine.bypassed ? cacheState(hot, this.engine.session, now) : 'off',
+      copies: hot?.spread?.report(now) ?? null,
       suggestion: hot ? this.suggestionFor(hot, rates) : null,
       routes: (stats.routes?.top(TOP_ROUTES) ?? []).map(({ member, share }) => ({
         route: member,

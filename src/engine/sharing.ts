@@ -4,12 +4,13 @@ import { bytesFor } from '../detect/measure.ts'
 import { isDenied } from '../redis/errors.ts'
 import type { Key } from '../redis/key.ts'
 import type { Capabilities } from './capabilities.ts'
+import type { Copies } from './copies/copies.ts'
 import type { Link } from './link.ts'
 import type { LastKnown } from './overload/last-known.ts'
 import type { Read } from './read.ts'
 import { Snapshot, type SnapshotHost, type SnapshotKind } from './snapshot.ts'
 import type { Telemetry } from './telemetry.ts'
-import { byRead, inRuns, type Party, Waiter } from './waiters.ts'
+import { append, byRead, inRuns, type Party, Waiter } from './waiters.ts'
 import type { Warnings } from './warnings.ts'
 
 const MAX_WAITERS = 1024
@@ -27,6 +28,7 @@ export interface SharingParts {
   warnings: Warnings
   lastKnown: LastKnown
   telemetry: Telemetry
+  copies: Copies
 }
 
 /**
@@ -53,13 +55,13 @@ export class Sharing implements SnapshotHost {
     return this.last !== undefined
   }
 
-  join(read: Read): Promise<unknown> {
+  join(read: Read, seat: number): Promise<unknown> {
     const { last } = this
-    if (last !== undefined && last.read === read && read.immutable) {
+    if (last !== undefined && last.read === read && read.immutable && last.seat === seat) {
       last.calls++
       return last.promise
     }
-    const waiter = new Waiter(read)
+    const waiter = new Waiter(read, seat)
     this.last = waiter
     const count = this.waiting.push(waiter)
     // A lone caller goes at once. Reads start to gather when one arrives while another is unanswered.
@@ -75,15 +77,18 @@ export class Sharing implements SnapshotHost {
 
   /** Sends the waiting reads. Call before any other command. */
   flush(): void {
-    const { waiting, last } = this
+    const { last } = this
     if (last === undefined) return
+    let { waiting } = this
     this.waiting = []
     this.last = undefined
     this.patience = waiting.length > 1 || last.calls > 1 ? PATIENCE : Math.max(this.patience - 1, 0)
-    const { link, clock } = this.parts
+    const { link, clock, copies } = this.parts
     const now = clock.now()
     if (this.gatheringSince !== undefined) this.parts.telemetry.record('queue', now - this.gatheringSince)
     this.gatheringSince = undefined
+    if (copies.size > 0) waiting = copies.reads.take(waiting, now)
+    if (waiting.length === 0) return
     const runs = inRuns(waiting)
     if (runs.length === 1) this.sendAlone(runs[0] as Party, now)
     else if (!link.clustered) link.together(() => this.sendBatch(waiting, runs, now))
@@ -92,6 +97,7 @@ export class Sharing implements SnapshotHost {
 
   /** Call before a command that may change these keys, or any key. */
   secure(keys?: readonly Key[]): void {
+    this.parts.copies.reads.secure(keys)
     if (this.snapshots.size === 0) return
     const changing = keys && new Set(keys)
     for (const snapshot of this.snapshots) snapshot.secure(changing)
@@ -102,7 +108,14 @@ export class Sharing implements SnapshotHost {
     this.refusedUntil.mget = this.refusedUntil.multi = 0
   }
 
-  answer(party: Party, sentAt: number, error: Error | undefined, raw?: unknown): void {
+  /** A reply from a copy is as old as `readAt`. */
+  answer(
+    party: Party,
+    sentAt: number,
+    error: Error | undefined,
+    raw?: unknown,
+    readAt: number = sentAt,
+  ): void {
     const { read } = party
     this.unanswered--
     if (error) {
@@ -113,7 +126,7 @@ export class Sharing implements SnapshotHost {
     read.last = raw === null ? 'nil' : 'value'
     if (read.replies++ % REPLIES_PER_MEASUREMENT === 0) this.measure(read, raw, sentAt)
     if (read.keys.length === 1) read.owner.counts.bytes += read.bytes * party.calls
-    this.parts.lastKnown.remember(read.form, read.args, raw, sentAt)
+    this.parts.lastKnown.remember(read.form, read.args, raw, readAt)
     party.resolve(raw)
   }
 
@@ -187,7 +200,8 @@ export class Sharing implements SnapshotHost {
     )
   }
 
-  private count({ read, calls }: Party): void {
+  /** Call for each command that is sent for a party. */
+  count({ read, calls }: Party): void {
     this.unanswered++
     for (const key of read.keys) {
       const stats = read.keys.length === 1 ? read.owner.stats : this.parts.detector.keys.get(key)
@@ -213,11 +227,6 @@ export class Sharing implements SnapshotHost {
 
 function bySlot(waiters: readonly Waiter[]): Waiter[][] {
   const slots = new Map<number, Waiter[]>()
-  for (const waiter of waiters) {
-    const { slot } = waiter.read.owner
-    const part = slots.get(slot)
-    if (part) part.push(waiter)
-    else slots.set(slot, [waiter])
-  }
+  for (const waiter of waiters) append(slots, waiter.read.owner.slot, waiter)
   return [...slots.values()]
 }

@@ -1,16 +1,22 @@
 import type { Read } from './read.ts'
 import { copier } from './replies.ts'
 
+/** A seat says where a read may be answered. Any other seat is the hash of a caller's seed. */
+export const ORIGINAL = -1
+export const ANY_PLACE = -2
+
 /** One promise that waits for a read. Calls in a row share it when the reply is immutable. */
 export class Waiter {
   readonly read: Read
   readonly promise: Promise<unknown>
+  seat: number
   calls = 1
   resolve!: (value: unknown) => void
   reject!: (error: unknown) => void
 
-  constructor(read: Read) {
+  constructor(read: Read, seat: number) {
     this.read = read
+    this.seat = seat
     this.promise = new Promise((resolve, reject) => {
       this.resolve = resolve
       this.reject = reject
@@ -54,6 +60,12 @@ export class Party {
   reject(error: unknown): void {
     for (const waiter of this.waiters) waiter.reject(error)
   }
+}
+
+export function append<Group>(groups: Map<Group, Waiter[]>, group: Group, waiter: Waiter): void {
+  const members = groups.get(group)
+  if (members) members.push(waiter)
+  else groups.set(group, [waiter])
 }
 
 /** Groups equal reads that follow each other. Sent in this order, they keep the order of the calls. */

@@ -142,6 +142,7 @@ export class Warmer {
     const read = this.keep(chosen, !target.form)
     if (!read) return 'too many keys or distinct reads are hot; raise hot.maxKeys'
     if (!reader.enabled) return 'Heatsink is bypassed'
+    if (read.owner.rule?.local === false) return 'its rule has local: false'
     if (read.owner.maxStale === 0) return 'its rule only observes'
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
       await filler.load(read)

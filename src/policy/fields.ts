@@ -82,6 +82,7 @@ export function resembles(name: string, field: string): boolean {
 const MISPLACED = new Map([
   ['match', 'put it in a rule, inside rules: [...]'],
   ['maxStale', 'put it in a rule, inside rules: [...]'],
+  ['copies', 'put it in a rule, inside rules: [...]'],
   ['policyFile', 'only attach() takes it'],
   ['ttl', 'the time for which a value may be served from memory is "maxStale"'],
 ])

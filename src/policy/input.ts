@@ -38,6 +38,13 @@ export interface PolicyInput {
     /** One entry is the reply to one command with its arguments. Default: 10000. */
     maxEntries?: number
   }
+  /** What one copy can safely serve, for `copies: 'auto'`. */
+  perCopy?: {
+    /** Default: 20000. */
+    readsPerSecond?: number
+    /** Default: `50MB`. */
+    bytesPerSecond?: Size
+  }
 }
 
 export interface RuleInput extends OverloadInput {
@@ -45,6 +52,10 @@ export interface RuleInput extends OverloadInput {
   match: string
   /** Serves hot keys from memory, never older than this. */
   maxStale?: Duration
+  /** How many places serve a hot key's reads, the original included, or `auto` to follow demand. Needs `maxStale`. */
+  copies?: number | 'auto'
+  /** `false` keeps nothing in memory, so that only copies use `maxStale`. Default: true. */
+  local?: boolean
   /** Forbids every stale answer. */
   exact?: boolean
   /** Treats the keys as hot from their first read. */

@@ -1,13 +1,14 @@
 import * as z from 'zod/mini'
 import { HeatsinkError } from '../base/errors.ts'
 import { MAX_KEY_LENGTH } from '../redis/key.ts'
-import { count, duration, expecting, flag, percent, section, size } from './fields.ts'
+import { count, duration, expecting, flag, parsed, percent, section, size } from './fields.ts'
 import { globProblem } from './glob.ts'
 
 import { overloadFields } from './overload.ts'
 
 const MAX_LIST = 1000
 const MAX_PROBLEMS = 10
+const MAX_COPIES = 1000
 
 const pattern = (what: string): z.ZodMiniString<string> =>
   z.string(expecting(what)).check(z.minLength(1, expecting(what)), z.maxLength(MAX_KEY_LENGTH, 'is too long'))
@@ -29,6 +30,11 @@ function matchProblem(glob: string): string | undefined {
   return globProblem(glob)
 }
 
+const copies = parsed(`"auto", or how many places serve reads, from 1 to ${MAX_COPIES}`, (value) => {
+  if (typeof value === 'string') return value.toLowerCase() === 'auto' ? ('auto' as const) : undefined
+  return count(1, MAX_COPIES).safeParse(value).data
+})
+
 const rule = section({
   match: pattern('a glob such as "product:*"').check(
     z.refine((glob) => !matchProblem(glob), { error: (issue) => matchProblem(String(issue.input)) }),
@@ -38,6 +44,8 @@ const rule = section({
   pin: flag,
   observe: flag,
   hide: flag,
+  copies: z.optional(copies),
+  local: z.optional(z.boolean(expecting('true or false'))),
   ...overloadFields,
   livesOn: z.optional(pattern('the name of a dedicated Redis')),
   copiesOn: z.optional(pattern('the name of a dedicated Redis')),
@@ -53,6 +61,10 @@ const rule = section({
   z.refine(
     ({ exact, maxStale }) => !exact || maxStale === undefined,
     'has both exact and maxStale; keep exact to forbid stale answers, or maxStale to allow them',
+  ),
+  z.refine(
+    ({ copies, copiesOn, maxStale }) => (copies ?? copiesOn) === undefined || maxStale !== undefined,
+    'has copies but no maxStale; a copy can be behind its original, so say by how much, such as maxStale: "1s"',
   ),
   z.refine(
     ({ observe, maxStale, limit, breaker, guard }) =>
@@ -71,6 +83,11 @@ const hot = section({
 const big = section({ bytes: z.prefault(size, '100KB'), elements: z.prefault(count(1, 1e9), 5000) })
 const cache = section({ maxBytes: z.prefault(size, '64MB'), maxEntries: z.prefault(count(1, 1e6), 10_000) })
 
+const perCopy = section({
+  readsPerSecond: z.prefault(count(1, 1e9), 20_000),
+  bytesPerSecond: z.prefault(size, '50MB'),
+})
+
 const policy = section({
   rules: list(rule),
   templates: list(pattern('a template such as "user:{name}:cart", in quotes')),
@@ -78,6 +95,7 @@ const policy = section({
   hot: z.prefault(hot, {} as z.input<typeof hot>),
   big: z.prefault(big, {} as z.input<typeof big>),
   cache: z.prefault(cache, {} as z.input<typeof cache>),
+  perCopy: z.prefault(perCopy, {} as z.input<typeof perCopy>),
   version: z.optional(z.literal(1, expecting('1, the only format that this release reads'))),
 })
 

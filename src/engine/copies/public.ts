@@ -1,1 +1,1 @@
-export {}
+export type { CopiesReport, CopyStats } from './types.ts'
