@@ -23,19 +23,21 @@ function demo(args, env = {}) {
   return { ...run, children, folders: () => readdirSync(temp).filter((name) => name.startsWith('heatsink-')) }
 }
 
-test('measures the same storm three ways', async () => {
+test('measures the same storm four ways', async () => {
   const { result, folders } = demo(['--json', '--duration', '1s'])
   const { code, stdout, stderr } = await result
   expect(code, stderr).toBe(0)
   const { runs, hotKey } = JSON.parse(stdout)
-  const [bare, attached, rule] = runs
+  const [bare, attached, rule, copies] = runs
 
-  expect(runs.map(({ mode }) => mode)).toEqual(['bare', 'attached', 'rule'])
+  expect(runs.map(({ mode }) => mode)).toEqual(['bare', 'attached', 'rule', 'copies'])
   // Ratios of counts, which hold however slow the machine is.
   expect(bare.redisReadsPerSec).toBe(bare.readsPerSec)
   expect(attached.redisReadsPerSec).toBeLessThan(attached.readsPerSec / 2)
   expect(rule.redisReadsPerSec).toBeLessThan(rule.readsPerSec / 2)
-  expect(runs.map(({ absorbMs }) => absorbMs)).toEqual([null, expect.any(Number), expect.any(Number)])
+  expect(runs.map(({ absorbMs }) => absorbMs)).toEqual([null, ...Array(3).fill(expect.any(Number))])
+  expect(bare.hotNodeReadsPerSec).toBe(bare.redisReadsPerSec)
+  expect(copies.hotNodeReadsPerSec).toBeLessThan(copies.redisReadsPerSec)
 
   expect(bare.nodes).toHaveLength(3)
   expect(bare.nodes.toSorted((a, b) => b.commandsPerSec - a.commandsPerSec)[0].port).toBe(hotKey.port)
@@ -48,8 +50,8 @@ test('measures the same storm three ways', async () => {
 
 test('prints a plain table without a terminal', async () => {
   const { stdout, stderr } = await demo(['--duration', '300ms']).result
-  expect(stdout).toMatch(/bare +attached +with a rule/)
-  expect(stdout).toMatch(/Bystander keys.*\n +p50( +[\d.]+ ms){3}\n/)
+  expect(stdout).toMatch(/bare +attached +with a rule +with copies/)
+  expect(stdout).toMatch(/Bystander keys.*\n +p50( +[\d.]+ ms){4}\n/)
   expect(stdout + stderr).not.toContain('\x1b')
 })
 

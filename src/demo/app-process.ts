@@ -8,7 +8,7 @@ import {
   type AppMessage,
   type AppPlan,
   BROWSING_PER_SEC,
-  RULE,
+  RULES,
   STORM_PER_SEC,
   type StormFigures,
 } from './plan.ts'
@@ -61,7 +61,7 @@ async function storm(read: () => Promise<unknown>, durationMs: number, sink?: Si
 
 async function run({ seeds, mode, durationMs }: AppPlan): Promise<void> {
   const redis = await connect(seeds)
-  const sink = mode === 'bare' ? undefined : attach(redis, { rules: mode === 'rule' ? [RULE] : [] })
+  const sink = mode === 'bare' ? undefined : attach(redis, { rules: RULES[mode] })
 
   // From here on the application is the same in every mode.
   new Traffic({ perSecond: BROWSING_PER_SEC, read: (n) => redis.hgetall(cardKey(n % PRODUCTS)), onError })

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os'
 import type { Cluster } from 'ioredis'
 import { DemoError } from './error.ts'
-import { MODES, RULE, SALES_PER_SEC, STORM_PER_SEC } from './plan.ts'
+import { COPIES_RULE, MODES, RULE, SALES_PER_SEC, STORM_PER_SEC } from './plan.ts'
 import type { DemoListener, DemoReport, RunReport } from './report.ts'
 import { findRedisServer } from './servers/binary.ts'
 import { PrivateCluster } from './servers/cluster.ts'
@@ -65,6 +65,7 @@ async function measure(stage: Stage): Promise<DemoReport> {
       writesPerSec: SALES_PER_SEC,
     },
     rule: RULE,
+    copiesRule: COPIES_RULE,
     calmBystanders,
     runs,
   }

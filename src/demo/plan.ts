@@ -6,11 +6,15 @@ export const BROWSING_PER_SEC = 1500
 export const BYSTANDERS_PER_SEC = 500
 export const SALES_PER_SEC = 5
 export const RULE = { match: 'product:*', maxStale: '1s' }
+/** With memory off, so that every read shows in the nodes' figures. */
+export const COPIES_RULE = { ...RULE, copies: 3, local: false }
 /** The storm is absorbed once this share of the application's reads needs no command of its own. */
 export const ABSORBED_SHARE = 0.9
 
-export const MODES = ['bare', 'attached', 'rule'] as const
+export const MODES = ['bare', 'attached', 'rule', 'copies'] as const
 export type Mode = (typeof MODES)[number]
+
+export const RULES = { attached: [], rule: [RULE], copies: [COPIES_RULE] }
 
 export interface AppPlan {
   seeds: Seeds

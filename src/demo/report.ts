@@ -1,5 +1,5 @@
 import type { NodeLoad } from './meter.ts'
-import type { Mode, RULE } from './plan.ts'
+import type { COPIES_RULE, Mode, RULE } from './plan.ts'
 import type { Latency } from './traffic.ts'
 
 export interface RunReport {
@@ -7,8 +7,10 @@ export interface RunReport {
   /** Reads of the hot key that were answered. */
   readsPerSec: number
   turnedAwayPerSec: number
-  /** Reads of the hot key that reached Redis, by the node's own count. */
+  /** Reads of the hot key that reached Redis, copies included, by the nodes' own count. */
   redisReadsPerSec: number
+  /** Those of them that reached the key's own node. */
+  hotNodeReadsPerSec: number
   hotKey: Latency
   bystanders: Latency
   /** From the start of the storm; null if it never happened. */
@@ -23,6 +25,7 @@ export interface DemoReport {
   durationMs: number
   hotKey: { key: string; bytes: number; port: number; offeredPerSec: number; writesPerSec: number }
   rule: typeof RULE
+  copiesRule: typeof COPIES_RULE
   /** Measured before any storm. */
   calmBystanders: Latency
   runs: RunReport[]

@@ -12,7 +12,7 @@ const pageKey = (id: number) => `product:detail:${id}`
 export const cardKey = (id: number) => `product:card:${id}`
 
 const SALE_ID = 42
-/** The only key that is read with GET, so a node's GET count is exactly this key's load. */
+/** The only key that is read with GET, and its copies with HGET, so those counts are exactly its load. */
 export const SALE_KEY = pageKey(SALE_ID)
 export const salePage = (sold: number) => page(SALE_ID, sold)
 

@@ -41,10 +41,15 @@ export async function measureCalm(stage: Stage): Promise<Latency> {
   return latency
 }
 
+/** Each node's reads of the sale key or of a copy of it. */
+async function countReads(nodes: PrivateServer[]): Promise<number[]> {
+  const calls = await Promise.all(nodes.map((node) => node.commandCalls()))
+  return calls.map(({ get = 0, hget = 0 }) => get + hget)
+}
+
 /** Runs the flash sale once, against a new application process. */
 export async function runStorm(stage: Stage, mode: Mode): Promise<RunReport> {
   const { cluster, hotNode, durationMs, signal, onError } = stage
-  const countGets = async () => (await hotNode.commandCalls()).get ?? 0
   const app = new App({ seeds: cluster.seeds, mode, durationMs }, signal)
   let sold = 0
   const sales = setInterval(
@@ -53,10 +58,11 @@ export async function runStorm(stage: Stage, mode: Mode): Promise<RunReport> {
   )
   try {
     await app.next()
-    const [getsBefore, before] = await Promise.all([countGets(), readNodes(cluster.nodes)])
+    const [readsBefore, before] = await Promise.all([countReads(cluster.nodes), readNodes(cluster.nodes)])
     app.startStorm()
     const [figures, bystanders] = await withBystanders(stage, () => follow(stage, app, mode, before))
-    const [getsAfter, after] = await Promise.all([countGets(), readNodes(cluster.nodes)])
+    const [readsAfter, after] = await Promise.all([countReads(cluster.nodes), readNodes(cluster.nodes)])
+    const reads = readsAfter.map((count, index) => count - (readsBefore[index] as number))
 
     const { p50Ms, p99Ms, detectMs, absorbMs } = figures
     const perSec = (count: number) => (count * 1000) / figures.elapsedMs
@@ -64,7 +70,8 @@ export async function runStorm(stage: Stage, mode: Mode): Promise<RunReport> {
       mode,
       readsPerSec: perSec(figures.reads),
       turnedAwayPerSec: perSec(figures.turnedAway),
-      redisReadsPerSec: perSec(getsAfter - getsBefore),
+      redisReadsPerSec: perSec(reads.reduce((sum, count) => sum + count)),
+      hotNodeReadsPerSec: perSec(reads[cluster.nodes.indexOf(hotNode)] as number),
       hotKey: { p50Ms, p99Ms },
       bystanders,
       detectMs,

@@ -3,7 +3,12 @@ import type { DemoListener, RunReport, StormProgress } from '../../demo/report.t
 import { bar, count, percent } from '../format.ts'
 import { LiveOutput, type Paint, painterFor } from '../terminal.ts'
 
-export const MODE_NAMES: Record<Mode, string> = { bare: 'bare', attached: 'attached', rule: 'with a rule' }
+export const MODE_NAMES: Record<Mode, string> = {
+  bare: 'bare',
+  attached: 'attached',
+  rule: 'with a rule',
+  copies: 'with copies',
+}
 
 const LABEL_WIDTH = 20
 const BAR_WIDTH = 22

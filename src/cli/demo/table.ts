@@ -5,14 +5,14 @@ import { count, milliseconds, percent } from '../format.ts'
 import type { Paint } from '../terminal.ts'
 import { MODE_NAMES } from './progress.ts'
 
-const LABEL_WIDTH = 30
-const CELL_WIDTH = 15
+const LABEL_WIDTH = 28
+const CELL_WIDTH = 13
 
 const line = (label: string, cells: string[]) =>
   label.padEnd(LABEL_WIDTH) + cells.map((cell) => cell.padStart(CELL_WIDTH)).join('')
 
 export function resultsTable(report: DemoReport, paint: Paint): string {
-  const { hotKey, rule, calmBystanders: calm, runs } = report
+  const { hotKey, rule, copiesRule, calmBystanders: calm, runs } = report
   const heading = (text: string) => paint('bold', text)
   const row = (label: string, cell: (run: RunReport) => string) => line(`  ${label}`, runs.map(cell))
   const latencyRows = (pick: (run: RunReport) => Latency) => [
@@ -49,6 +49,7 @@ export function resultsTable(report: DemoReport, paint: Paint): string {
       'cyan',
       row('reads/s that reached Redis', (run) => count(run.redisReadsPerSec)),
     ),
+    row('of those, on its own node', (run) => count(run.hotNodeReadsPerSec)),
     ...latencyRows((run) => run.hotKey),
     timeRow('time to detect', 'detectMs'),
     timeRow('time to absorb', 'absorbMs'),
@@ -62,5 +63,6 @@ export function resultsTable(report: DemoReport, paint: Paint): string {
     '',
     `${heading('attached')}     attach(redis)`,
     `${heading('with a rule')}  attach(redis, { rules: [{ match: '${rule.match}', maxStale: '${rule.maxStale}' }] })`,
+    `${heading('with copies')}  the same rule, plus copies: ${copiesRule.copies}, local: ${copiesRule.local}`,
   ].join('\n')
 }

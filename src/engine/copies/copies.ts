@@ -3,7 +3,7 @@ import type { Primary } from '../../redis/tags.ts'
 import type { Engine } from '../engine.ts'
 import type { HotKey } from '../hot-key.ts'
 import { type Link, OVERTAKEN, request } from '../link.ts'
-import { dialectOf, type Question, scopeOf } from './identity.ts'
+import { dialectOf, type Question, scopeOf, viewerOf } from './identity.ts'
 import { Purges } from './purges.ts'
 import { CopyReads } from './reads.ts'
 import { Site } from './site.ts'
@@ -79,8 +79,8 @@ export class Copies {
     if (known) return known
     const ask: Question = (name, ...args) =>
       reader.isOpen() ? request(link, 'primary', key, name, args) : Promise.reject(OVERTAKEN)
-    const identity = Promise.all([scopeOf(ask, dedicated), dialectOf(ask)]).then(([scope, dialect]) => ({
-      scope,
+    const identity = Promise.all([viewerOf(ask, dedicated), dialectOf(ask)]).then(([viewer, dialect]) => ({
+      scope: scopeOf(viewer),
       dialect,
     }))
     this.identities.set(id, identity)

@@ -7,15 +7,26 @@ export type Question = (name: string, ...args: string[]) => Promise<unknown>
  * Whose view of a key a copy holds. Copies are kept apart by user, so that nobody is served what Redis would
  * have refused them. A dedicated server may hold copies for many servers and dbs, so there these count too.
  */
-export async function scopeOf(ask: Question, dedicated: boolean, asUser?: string): Promise<string> {
+export interface Viewer {
+  user: string
+  /** The original's server and db, for copies on a dedicated server. */
+  source?: string
+}
+
+export async function viewerOf(ask: Question, dedicated: boolean): Promise<Viewer> {
   const client = await ask('client', 'info').then(String, async (error: Error) => {
     if (dedicated) throw error
     return ` user=${await ask('acl', 'whoami')}`
   })
-  const user = encodeURIComponent(asUser ?? find(/ user=(\S+)/, client))
-  if (!dedicated) return user
+  const user = find(/ user=(\S+)/, client)
+  if (!dedicated) return { user }
   const server = find(/^run_id:(\w{16})/m, String(await ask('info', 'server')))
-  return `${user}@${server}/${find(/ db=(\d+)/, client)}`
+  return { user, source: `${server}/${find(/ db=(\d+)/, client)}` }
+}
+
+/** The part of a copy's name that stands for its viewer. It has no colon, so it cannot run into the key. */
+export function scopeOf({ user, source }: Viewer): string {
+  return encodeURIComponent(user) + (source ? `@${source}` : '')
 }
 
 /** The shape of raw replies on this connection: its protocol, and how its client parses maps and numbers. */

@@ -1,0 +1,2 @@
+export { type CopyInfo, type CopyList, type ListOptions, listCopies } from './list.ts'
+export { type Placement, place } from './place.ts'
