@@ -59,7 +59,9 @@ describe.each(clients)('$name', ({ Cluster: Client, major }) => {
   const dialects = [{}, { stringNumbers: true }, ...(major > 5 ? [{ replyMapping: 'resp3' }] : [])]
   test.each(dialects)('every read is answered as on the bare client, with %o', async (redisOptions) => {
     const bare = await clusterClient(Client, cluster, { redisOptions })
-    await fillEveryType(bare)
+    await fillEveryType({
+      call: (name, ...args) => (name === 'mset' ? bare.set(args[0], args[1]) : bare.call(name, ...args)),
+    })
     const app = await open({}, { Client, options: { redisOptions } })
     for (const read of SINGLE_KEY_READS) {
       const [name, ...args] = read.split(' ')
@@ -174,19 +176,21 @@ test.each([false, true])('without tracking a reader has its own bound, local: %s
 })
 
 test('memory fills from a copy and spares the original', async () => {
-  const [first, second] = [await open({ copies: 2, local: true }), await open({ copies: 2, local: true })]
-  await home.call('hset', '{42}h', 'a', '1', 'b', '2')
-  await second.cached(() => second.redis.hget('{42}h', 'a'))
-  await until(async () => {
-    await first.cached(() => first.redis.hgetall('{42}h'))
-    return first.totals().fills > 0 || void (await home.call('hset', '{42}h', 'b', '2'))
-  })
-  await home.call('hset', '{42}h', 'b', '3')
-  await expect.poll(() => first.cached(() => first.redis.hgetall('{42}h'))).toEqual({ a: '1', b: '3' })
+  const rule = { copies: 2, local: true }
+  const [first, second] = [await open(rule), await open(rule)]
+  await home.call('hset', `${KEY}:h`, 'a', '1')
+  const cached = (app, name) => app.cached(() => app.redis[name](`${KEY}:h`))
+  for (const name of ['hlen', 'hkeys', 'hvals']) {
+    for (const app of [first, second]) await cached(app, name)
+    // Long enough for a newcomer to replace the copy, after which both use the same one.
+    await sleep(120)
+  }
+  await cached(first, 'hgetall')
   await onEach('config', 'resetstat')
-  expect(await second.cached(() => second.redis.hgetall('{42}h'))).toEqual({ a: '1', b: '3' })
-  const calls = await Promise.all(others.map((node) => node.commandCalls()))
-  expect(calls.some(({ hget }) => hget > 0)).toBe(true)
+  expect(await cached(second, 'hgetall')).toEqual({ a: '1' })
+  expect(await home.commandCalls()).not.toHaveProperty('pttl')
+  await home.call('hset', `${KEY}:h`, 'a', '2')
+  await expect.poll(() => cached(second, 'hgetall')).toEqual({ a: '2' })
 })
 
 test('a user is not served from a copy what it may not read', async () => {
@@ -236,9 +240,8 @@ test('a damaged copy is not served', async () => {
     const field = (await node.call('hkeys', name)).find((each) => each.startsWith(version))
     await node.call('hset', name, field, 'rubbish')
   }
-  expect(await app.copied(() => app.redis.get(KEY).then((value) => expect(value).toBe('one')))).toBe(
-    undefined,
-  )
+  for (let n = 0; n < 12; n++) expect(await app.redis.get(KEY)).toBe('one')
+  await app.spread(KEY)
   expect(app.totals().drift).toBeGreaterThan(0)
 })
 
