@@ -10,3 +10,11 @@ export function durationBetween(shortest: Duration, longest: Duration): (text: s
     throw new InvalidArgumentError(`Give a time from ${shortest} to ${longest} with its unit, such as 5s.`)
   }
 }
+
+/** A commander parser for a whole number. */
+export function wholeBetween(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text)
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`)
+  }
+}

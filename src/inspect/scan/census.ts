@@ -53,6 +53,7 @@ export class Census {
   keys = 0
   bytes = 0
   bigKeys = 0
+  hugeKeys = 0
   readonly options: CensusOptions
   readonly biggest: TopKeys
   readonly longest: TopKeys
@@ -81,7 +82,9 @@ export class Census {
     this.dbs.add(sized.db, bytes)
     this.sources.add(source, bytes)
     if (this.options.slots) this.slots.add(slotOf(key), bytes)
-    if (gradeOf(sized, this.options.thresholds) !== 'fine') this.bigKeys++
+    const grade = gradeOf(sized, this.options.thresholds)
+    if (grade !== 'fine') this.bigKeys++
+    if (grade === 'huge') this.hugeKeys++
 
     const group = this.templates.groupOf(key)
     group.keys++
@@ -106,6 +109,7 @@ export class Census {
   save() {
     return {
       bigKeys: this.bigKeys,
+      hugeKeys: this.hugeKeys,
       rankings: RANKINGS.map((name) => this[name].list()),
       templates: this.templates.groups,
       expiries: this.expiries.save(),
@@ -118,6 +122,7 @@ export class Census {
 
   restore(saved: SavedCensus): void {
     this.bigKeys = saved.bigKeys
+    this.hugeKeys = saved.hugeKeys
     for (const [index, name] of RANKINGS.entries()) {
       for (const key of saved.rankings[index] ?? []) this[name].offer(key, key.source)
     }

@@ -21,9 +21,18 @@ export class TopKeys {
 
   offer(sized: SizedKey, source: number): void {
     const { db, key, type, elements, bytes, expiresAt, idleSeconds, frequency } = sized
-    this.#kept.push({ db, key, type, elements, bytes, expiresAt, idleSeconds, frequency, source })
     // A name may be a slice of a large buffer, which it would keep alive.
-    ;(this.#kept.at(-1) as KeptKey).key = detach(key)
+    this.#kept.push({
+      db,
+      key: detach(key),
+      type,
+      elements,
+      bytes,
+      expiresAt,
+      idleSeconds,
+      frequency,
+      source,
+    })
     if (this.#kept.length >= 2 * this.#size) this.list()
   }
 
