@@ -62,6 +62,7 @@ export async function scanDumps(dumps: Dump[], plan: Plan): Promise<Outcome> {
   const nodes: Outcome['nodes'] = inputs.map(({ name }) => ({ node: name, complete: false }))
   const total = inputs.reduce((sum, { size }) => sum + size, 0)
   const times: number[] = []
+  const notes = ['Sizes are estimates of the memory that the keys take once loaded.']
   let read = 0
 
   async function* counted(source: AsyncIterable<Uint8Array>) {
@@ -82,13 +83,16 @@ export async function scanDumps(dumps: Dump[], plan: Plan): Promise<Outcome> {
       if (!matches || matches(key.key)) census.add(key, index)
     }
     try {
-      const { vendor, version, createdAt } = await readRdb(counted(open()), add)
-      nodes[index] = { node: name, server: `${vendor}, RDB ${version}`, complete: true }
+      const { vendor, version, serverVersion, createdAt, verified } = await readRdb(counted(open()), add)
+      const server = `${vendor}${serverVersion ? ` ${serverVersion}` : ''}, RDB ${version}`
+      nodes[index] = { node: name, server, complete: true }
+      if (!verified) notes.push(`${name} has no checksum, so damage inside a value would go unseen.`)
       if (createdAt !== undefined) times.push(createdAt)
     } catch (error) {
       stopProgress()
       if (signal?.aborted) break
-      throw new HeatsinkError('BAD_FILE', `${name}: ${(error as Error).message}`, { cause: error })
+      const code = error instanceof HeatsinkError ? error.code : 'BAD_FILE'
+      throw new HeatsinkError(code, `${name}: ${(error as Error).message}`, { cause: error })
     }
   }
   stopProgress()
@@ -100,6 +104,6 @@ export async function scanDumps(dumps: Dump[], plan: Plan): Promise<Outcome> {
     nodes,
     estimated: true,
     gaps: nodes.every(({ complete }) => complete) ? [] : ['The scan was interrupted.'],
-    notes: ['Sizes are estimates of the memory that the keys take once loaded.'],
+    notes,
   }
 }
