@@ -1,0 +1,28 @@
+import { HeatsinkError } from '../base/errors.ts'
+import type { Engine } from '../engine/engine.ts'
+import { DEFAULT_BREAKER } from '../policy/overload.ts'
+import type { Key } from '../redis/key.ts'
+import type { Plan } from './plan.ts'
+import { isScriptDenied, warnOnce } from './troubles.ts'
+import { after } from './waiting.ts'
+
+/**
+ * Awaits one of the commands with which `fetch` protects the database. If Redis refuses it or is too slow, this
+ * gives `undefined`, and the call goes on with less protection.
+ */
+export function attempt<T>(engine: Engine, key: Key, plan: Plan, reply: Promise<T>): Promise<T | undefined> {
+  const rule = engine.policy.ruleFor(key)
+  const protects = rule && !rule.observe && (rule.breaker || rule.staleIfError !== undefined)
+  const patience = protects ? (rule.breaker ?? DEFAULT_BREAKER).slow : Math.max(plan.lease, 1000)
+  const end = engine.telemetry.begin('redis')
+  return new Promise<T | undefined>((resolve, reject) => {
+    const cancel = after(engine.clock, patience, () => resolve(undefined))
+    reply
+      .then(resolve, (error) => {
+        if (error instanceof HeatsinkError && error.code !== 'IN_TRANSACTION') return reject(error)
+        if (isScriptDenied(error)) warnOnce(engine.warnings, 'lease-denied')
+        resolve(undefined)
+      })
+      .finally(cancel)
+  }).finally(end)
+}
