@@ -79,6 +79,7 @@ export class Lease {
     const args = valueArguments(this.engine, stored, this.plan)
     const reply = await this.step(this.run(STORE, args, true))
     if (reply === undefined) this.run(RENEW, ['0']).catch(noop)
+    else this.engine.warnings.withdraw('loader-limited')
     return Number(reply) === 1
   }
 

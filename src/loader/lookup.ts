@@ -72,7 +72,13 @@ export class Lookup {
       plan.logical && value !== null ? await batch.holdFor(this.ages.of(key, stored, plan)) : undefined
     if (age && this.engine.clock.now() >= age.dueAt) return this.renew(request, age, value, exact)
     if (source === cached && stored.isShared(plan.codec)) {
-      memo.ready = { plan, text, value, answer: Promise.resolve(value), dueAt: age?.dueAt ?? Number.POSITIVE_INFINITY }
+      memo.ready = {
+        plan,
+        text,
+        value,
+        answer: Promise.resolve(value),
+        dueAt: age?.dueAt ?? Number.POSITIVE_INFINITY,
+      }
     }
     return value
   }

@@ -1,5 +1,6 @@
 import type { Engine } from '../engine/engine.ts'
 import { request } from '../engine/link.ts'
+import type { Warning } from '../engine/warnings.ts'
 import type { CommandSpec } from '../redis/commands.ts'
 import { isUnavailable } from '../redis/errors.ts'
 import { type Argument, type Key, toArgument } from '../redis/key.ts'
@@ -7,7 +8,7 @@ import { slotOf } from '../redis/slots.ts'
 import { isWhole } from './arguments.ts'
 import { REVOKE } from './scripts.ts'
 import { sideKey } from './side-keys.ts'
-import { isScriptDenied, warnOnce } from './troubles.ts'
+import { isScriptDenied } from './troubles.ts'
 import { after } from './waiting.ts'
 
 /** Longer than the default lease, so a value that lives this long is seen by the holder's next check. */
@@ -16,6 +17,12 @@ const KEYS_PER_SCRIPT = 256
 const DENIED_PAUSE_MS = 60_000
 const RETRY_MS = 200
 const RETRIES = 5
+const DENIED: Warning = {
+  code: 'loader-limited',
+  message:
+    'Redis refused to end leases, so if anyone uses fetch() on the same keys, a load may undo a DEL from this client.',
+  remedy: 'Allow +eval +exists +del +get +hget +hmget +pexpiretime ~heatsink:lease:* for this user.',
+}
 
 /** `undo` also takes back what a load stored just after the write. */
 type Need = 'undo' | 'revoke' | undefined
@@ -122,8 +129,8 @@ export class Revoker {
       )
     } catch (error) {
       if (isScriptDenied(error)) {
+        if (this.pausedUntil === 0) engine.warnings.raise(DENIED)
         this.pausedUntil = clock.now() + DENIED_PAUSE_MS
-        warnOnce(engine.warnings, 'revoke-denied')
       } else if (retries > 0 && link.isReady() && isUnavailable(error as Error)) {
         this.retry(part, retries - 1)
       }

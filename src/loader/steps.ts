@@ -3,7 +3,6 @@ import type { Engine } from '../engine/engine.ts'
 import { DEFAULT_BREAKER } from '../policy/overload.ts'
 import type { Key } from '../redis/key.ts'
 import type { Plan } from './plan.ts'
-import { isScriptDenied, warnOnce } from './troubles.ts'
 import { after } from './waiting.ts'
 
 /**
@@ -16,12 +15,16 @@ export function attempt<T>(engine: Engine, key: Key, plan: Plan, reply: Promise<
   const patience = protects ? (rule.breaker ?? DEFAULT_BREAKER).slow : Math.max(plan.lease, 1000)
   const end = engine.telemetry.begin('redis')
   return new Promise<T | undefined>((resolve, reject) => {
-    const cancel = after(engine.clock, patience, () => resolve(undefined))
+    const giveUp = (): void => {
+      engine.warnings.once('loader-limited')
+      resolve(undefined)
+    }
+    const cancel = after(engine.clock, patience, giveUp)
     reply
       .then(resolve, (error) => {
-        if (error instanceof HeatsinkError && error.code !== 'IN_TRANSACTION') return reject(error)
-        if (isScriptDenied(error)) warnOnce(engine.warnings, 'lease-denied')
-        resolve(undefined)
+        if (!(error instanceof HeatsinkError)) giveUp()
+        else if (error.code === 'IN_TRANSACTION') resolve(undefined)
+        else reject(error)
       })
       .finally(cancel)
   }).finally(end)
