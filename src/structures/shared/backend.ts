@@ -74,10 +74,15 @@ export class Backend {
     })
   }
 
-  /** Runs a script from `defineOnceScript`. If the client sends it again, it gets its first result. */
-  evalOnce(script: Script, keys: readonly Argument[], args: readonly Argument[]): Promise<unknown> {
+  /** Runs a script from `defineOnceScript`. If the client sends it again, or `sender` does, it gets its first result. */
+  evalOnce(
+    script: Script,
+    keys: readonly Argument[],
+    args: readonly Argument[],
+    sender: Pick<Backend, 'eval'> = this,
+  ): Promise<unknown> {
     const receipts = toArgument(keyBeside(this.link, toKey(keys[0] ?? ''), `receipts:${this.tickets.writer}`))
-    return this.tickets.use((ticket) => this.eval(script, [...keys, receipts], [...args, ticket]))
+    return this.tickets.use((ticket) => sender.eval(script, [...keys, receipts], [...args, ticket]))
   }
 
   /** Sends what is gathered at once, and resolves when every accepted call has settled. */

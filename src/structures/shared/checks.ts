@@ -75,8 +75,8 @@ export function checkInteger(
   return value
 }
 
-export function checkBuckets(buckets: unknown): number | undefined {
-  return buckets === undefined ? undefined : checkInteger(buckets, 'The option "buckets"', 1, MAX_BUCKETS)
+export function checkBuckets(buckets: unknown, max: number = MAX_BUCKETS): number | undefined {
+  return buckets === undefined ? undefined : checkInteger(buckets, 'The option "buckets"', 1, max)
 }
 
 /** Whole milliseconds. */

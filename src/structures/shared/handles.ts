@@ -8,10 +8,15 @@ const MAX_HANDLES = 1000
  */
 export class Handles<Handle extends object> {
   private recent: LRUCache<string, Handle> | undefined
+  private readonly max: number
+
+  constructor(max: number = MAX_HANDLES) {
+    this.max = max
+  }
 
   /** `settings` are the checked options, in a fixed order. Other settings give another handle. */
   open(name: string, settings: readonly unknown[], create: () => Handle): Handle {
-    this.recent ??= new LRUCache({ max: MAX_HANDLES })
+    this.recent ??= new LRUCache({ max: this.max })
     const id = `${JSON.stringify(settings)}${name}`
     const known = this.recent.get(id)
     if (known) return known

@@ -14,6 +14,8 @@ export interface LayoutSpec {
   /** Part of the key names, such as `counter`. */
   type: string
   name: string
+  /** In place of `heatsink:layout:<type>:<name>`, with the `keyPrefix`. */
+  recordKey?: string
   /** If not given, a stored layout is taken as it is, and a new one gets `defaultBuckets`. */
   buckets: number | undefined
   defaultBuckets(primaries: number): number
@@ -78,7 +80,7 @@ export class StoredLayout {
   constructor(backend: Backend, spec: LayoutSpec) {
     this.backend = backend
     this.spec = spec
-    this.key = `${backend.link.keyPrefix}heatsink:layout:${spec.type}:${spec.name}`
+    this.key = spec.recordKey ?? `${backend.link.keyPrefix}heatsink:layout:${spec.type}:${spec.name}`
     this.label = `${spec.type} ${JSON.stringify(spec.name)}`
   }
 
@@ -204,7 +206,10 @@ export class StoredLayout {
   }
 
   private async fetch(): Promise<string> {
-    return String((await this.backend.call('get', this.key)) ?? '')
+    const text = await this.backend.call('get', this.key).catch((error: Error) => {
+      throw error.message.startsWith('WRONGTYPE') ? this.foreign() : error
+    })
+    return String(text ?? '')
   }
 
   /** Replaces the record if it is still `expected`, and returns what it is afterwards. */
@@ -218,7 +223,11 @@ export class StoredLayout {
       const record: LayoutRecord = JSON.parse(text)
       if (record.version === VERSION && record.tags.length > 0 && record.id && record.settings) return record
     } catch {}
-    throw this.conflict(`has a layout record that is not of version ${VERSION}; upgrade Heatsink`)
+    throw this.foreign()
+  }
+
+  private foreign(): HeatsinkError {
+    return this.conflict('is stored in another form or by a newer Heatsink; open it as it was created')
   }
 
   private assertMatches({ tags, settings }: LayoutRecord): void {

@@ -1,0 +1,148 @@
+import type { Argument } from '../../redis/key.ts'
+import { sumOf } from '../shared/groups.ts'
+import { parseScore } from './changes.ts'
+
+/* Positions across several sorted sets, as ZREVRANGE would give them in one. */
+
+export interface Item {
+  member: Buffer
+  score: number
+}
+
+/** The sorted sets of one board. Each member is in one of them. */
+export interface View {
+  parts: number
+  /** Runs `LUA_QUERY` on one. */
+  run(part: number, args: readonly Argument[]): Promise<unknown>
+}
+
+/** A page that starts this near a known position is found by merging, and a deeper one by a search first. */
+const NEAR = 128
+const MAX_SEARCH_STEPS = 200
+
+/**
+ * ARGV: a score and a member (or two empty strings for the top), and how many entries to skip and to give from
+ * there. Returns how many entries come before that place, the size, the member's score here, and the entries.
+ */
+export const LUA_QUERY = `
+local score, member, skip, count = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+-- Lua's own comparison follows the server's locale.
+local function isAhead(other)
+  for at = 1, math.min(#other, #member) do
+    local a, b = other:byte(at), member:byte(at)
+    if a ~= b then return a > b end
+  end
+  return #other > #member
+end
+local ahead, own = 0, false
+if score ~= '' then
+  own = redis.call('ZSCORE', data, member)
+  ahead = redis.call('ZCOUNT', data, '(' .. score, '+inf')
+  local behind = ahead + redis.call('ZCOUNT', data, score, score)
+  while ahead < behind do
+    local middle = math.floor((ahead + behind) / 2)
+    if isAhead(redis.call('ZREVRANGE', data, middle, middle)[1]) then ahead = middle + 1 else behind = middle end
+  end
+end
+local size, first, entries = redis.call('ZCARD', data), ahead + skip, {}
+if count > 0 and first < size then entries = redis.call('ZREVRANGE', data, first, first + count - 1, 'WITHSCORES') end
+return { ahead, size, own, entries }`
+
+interface Slice {
+  ahead: number
+  size: number
+  own: number | null
+  items: Item[]
+}
+
+export async function query(
+  view: View,
+  part: number,
+  from: Item | undefined,
+  skip = 0,
+  count = 0,
+): Promise<Slice> {
+  const args = [
+    String(from?.score ?? '').replace('Infinity', 'inf'),
+    from?.member ?? '',
+    String(skip),
+    String(count),
+  ]
+  const [ahead, size, own, entries] = (await view.run(part, args)) as [
+    number,
+    number,
+    Buffer | null,
+    Buffer[],
+  ]
+  const items: Item[] = []
+  for (let at = 0; at < entries.length; at += 2)
+    items.push({ member: entries[at] as Buffer, score: parseScore(entries[at + 1]) as number })
+  return { ahead: Number(ahead), size: Number(size), own: parseScore(own), items }
+}
+
+export function queryAll(view: View, from?: Item, count = 0): Promise<Slice[]> {
+  return Promise.all(Array.from({ length: view.parts }, (_, part) => query(view, part, from, 0, count)))
+}
+
+export async function sizeOf(view: View): Promise<number> {
+  return sumOf(await queryAll(view), ({ size }) => size)
+}
+
+export async function rankOf(view: View, item: Item): Promise<number> {
+  // If its score has risen since it was read, the member is not ahead of itself.
+  return sumOf(await queryAll(view, item), ({ ahead, own }) =>
+    own !== null && own > item.score ? ahead - 1 : ahead,
+  )
+}
+
+/** For parts that each hold scores of any size. */
+export async function mergedPage(view: View, offset: number, count: number): Promise<Item[]> {
+  if (view.parts === 1) return (await query(view, 0, undefined, offset, count)).items
+  const start = offset > NEAR ? await approach(view, offset) : { from: undefined, skip: offset }
+  if (!start) return []
+  const slices = await queryAll(view, start.from, start.skip + count)
+  return slices
+    .flatMap(({ items }) => items)
+    .sort((a, b) => b.score - a.score || Buffer.compare(b.member, a.member))
+    .slice(start.skip, start.skip + count)
+}
+
+/** For parts in rising order of score. */
+export async function chainedPage(view: View, offset: number, count: number): Promise<Item[]> {
+  const reads: Promise<Slice>[] = []
+  let before = 0
+  for (const [part, { size }] of [...(await queryAll(view)).entries()].reverse()) {
+    const [first, end] = [Math.max(0, offset - before), Math.min(size, offset + count - before)]
+    if (first < end) reads.push(query(view, part, undefined, first, end - first))
+    before += size
+  }
+  return (await Promise.all(reads)).flatMap(({ items }) => items)
+}
+
+/**
+ * Finds an entry shortly before `offset` without fetching those ahead of it. Each part has a window that holds
+ * its share of the target. An entry of the widest is ranked in every part, which narrows all the windows.
+ */
+async function approach(
+  view: View,
+  offset: number,
+): Promise<{ from: Item | undefined; skip: number } | undefined> {
+  const windows = (await queryAll(view)).map(({ size }, part) => ({ part, low: 0, high: size }))
+  if (offset >= sumOf(windows, ({ high }) => high)) return undefined
+  let from: Item | undefined
+  let skip = offset
+  for (let step = 0; skip > NEAR && step < MAX_SEARCH_STEPS; step++) {
+    const { part, low, high } = windows.reduce((a, b) => (b.high - b.low > a.high - a.low ? b : a))
+    if (high - low < 2) break
+    // Hashing makes the parts alike, so a proportional guess is close. Halving covers the case that it is not.
+    const share = step % 3 === 2 ? 0.5 : (skip - NEAR / 2) / sumOf(windows, (it) => it.high - it.low)
+    const position = Math.min(high - 1, low + Math.max(1, Math.floor((high - low) * share)))
+    const [pivot] = (await query(view, part, undefined, position, 1)).items
+    if (!pivot) return approach(view, offset)
+    const slices = await queryAll(view, pivot)
+    const rank = sumOf(slices, ({ ahead }) => ahead)
+    for (const window of windows) window[rank <= offset ? 'low' : 'high'] = slices[window.part]?.ahead ?? 0
+    if (rank <= offset) [from, skip] = [pivot, offset - rank]
+  }
+  return { from, skip }
+}
