@@ -55,7 +55,7 @@ export class Counter {
       defaultBuckets: (nodes) => nodes,
     })
     this.#turn = Math.floor(backend.engine.random() * 2 ** 20)
-    this.#increments = new Batcher(backend, MAX_MERGED, async (amounts) => {
+    this.#increments = new Batcher<number, void>(backend, MAX_MERGED, async (amounts) => {
       await this.#store(amounts.reduce((sum, amount) => sum + amount))
       return []
     })

@@ -109,14 +109,15 @@ export async function mergedPage(view: View, offset: number, count: number): Pro
 
 /** For parts in rising order of score. */
 export async function chainedPage(view: View, offset: number, count: number): Promise<Item[]> {
-  const reads: Promise<Slice>[] = []
-  let before = 0
+  const items: Item[] = []
+  let skip = offset
   for (const [part, { size }] of [...(await queryAll(view)).entries()].reverse()) {
-    const [first, end] = [Math.max(0, offset - before), Math.min(size, offset + count - before)]
-    if (first < end) reads.push(query(view, part, undefined, first, end - first))
-    before += size
+    if (items.length === count) break
+    // The sizes only say which parts to pass over. One that has grown since must still be read to its end.
+    if (skip < size) items.push(...(await query(view, part, undefined, skip, count - items.length)).items)
+    skip = Math.max(0, skip - size)
   }
-  return (await Promise.all(reads)).flatMap(({ items }) => items)
+  return items
 }
 
 /**

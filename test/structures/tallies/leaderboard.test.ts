@@ -109,7 +109,8 @@ describe.each([{ buckets: 5 }, RANGES])('%j', (form) => {
     await server.call('del', lost)
     await expect(board.top(40)).rejects.toMatchObject({ code: 'BUCKET_LOST' })
     await board.delete()
-    expect((await keys()).filter((key) => !key.includes('receipts'))).toEqual([])
+    expect(await board.top(40)).toEqual([])
+    for (const key of await keys()) expect(await server.call('pttl', key)).not.toBe(-1)
   })
 
   it('stores accepted increments when the sink closes', async () => {
