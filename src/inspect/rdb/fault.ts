@@ -9,14 +9,16 @@ const REMEDIES = {
 /** Thrown where damage is found. `readRdb` adds the place and turns it into an `RdbError`. */
 export class Fault extends Error {
   readonly remedy: string
+  readonly atEnd: boolean
 
-  constructor(message: string, remedy: string) {
+  constructor(message: string, remedy: string, atEnd = false) {
     super(message)
     this.remedy = remedy
+    this.atEnd = atEnd
   }
 }
 
-export const truncated = (): Fault => new Fault('The dump is truncated', REMEDIES.truncated)
+export const truncated = (): Fault => new Fault('The dump is truncated', REMEDIES.truncated, true)
 export const corrupt = (cause: string): Fault => new Fault(`The dump is corrupt: ${cause}`, REMEDIES.corrupt)
 export const unknown = (cause: string): Fault => new Fault(`The dump has ${cause}`, REMEDIES.unknown)
 

@@ -45,8 +45,10 @@ export class Parser {
     const dump = this.#dump
     const type = this.#type
     const { offset, received } = this.#input
+    // A truncated file is at fault where it ends, wherever the last read began.
+    const at = fault.atEnd ? received : Math.min(offset, received)
     const name = dump && type !== undefined ? FORMATS[dump.magic].entries[type]?.name : undefined
-    return new RdbError(fault, { version: dump?.version, type, offset: Math.min(offset, received) }, name)
+    return new RdbError(fault, { version: dump?.version, type, offset: at }, name)
   }
 
   /** Returns the number of keys. */
