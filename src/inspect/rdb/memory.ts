@@ -10,6 +10,7 @@ const CACHE_LINE = 64
 const MAX_EMBEDDED_STRING = 44
 const MAX_JOINED_PAIR = 128
 const BUCKET_SLOTS = 7
+const STREAM_RESERVE = 4096
 /** The mean over levels, each a quarter as likely as the one below. */
 const SKIPLIST_NODE = 50
 /** The set, the list and its head node of 32 levels. */
@@ -46,8 +47,6 @@ export class Memory {
   readonly bareLists: boolean
   readonly listNode: number
   readonly radixNode: number
-  /** What a stream sets aside for its newest block of entries. */
-  readonly streamReserve: number
   readonly #roundsStrings: boolean
   readonly #roundsBlocks: boolean
   readonly #namePlace: 'apart' | 'in entry' | 'in object'
@@ -63,7 +62,6 @@ export class Memory {
     this.listNode = since(700) ? 40 : 32
     // Older releases charge a flat 30 words for each node.
     this.radixNode = since(804, 801) ? 24 : 244
-    this.streamReserve = since(700) ? 4096 : 0
     this.#roundsStrings = since(602)
     this.#roundsBlocks = since(700)
     this.#namePlace = since(802, 801) ? 'in object' : since(never, 800) ? 'in entry' : 'apart'
@@ -97,6 +95,11 @@ export class Memory {
   /** A listpack, ziplist or intset. */
   block(length: number): number {
     return this.#roundsBlocks ? allocated(length) : length
+  }
+
+  /** A block of stream entries. The newest has room set aside for more. */
+  streamBlock(length: number, newest: boolean): number {
+    return this.#roundsStrings ? allocated(Math.max(length, newest ? STREAM_RESERVE : 0)) : length
   }
 
   /** A hash's field and value. */

@@ -46,7 +46,7 @@ function* readBlocks({ input, memory }: Dump): Steps<number> {
     const length = input.stringHead()
     // Only for its check of the size: the stream states its own length.
     if (countEntries(input, length, LISTPACK) === UNCOUNTED) input.skip(input.stored)
-    bytes += memory.block(left === 1 ? Math.max(length, memory.streamReserve) : length)
+    bytes += memory.streamBlock(length, left === 1)
   }
   return bytes + treeSize(tree, memory)
 }

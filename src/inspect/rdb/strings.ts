@@ -83,8 +83,7 @@ export function peek(input: Input, out: Uint8Array): void {
 }
 
 function decode(bytes: Buffer, start: number, length: number): Key {
-  const end = start + length
-  let bits = 0
-  for (let at = start; at < end; at++) bits |= bytes[at] as number
-  return bits < 0x80 ? bytes.toString('latin1', start, end) : toKey(bytes.subarray(start, end))
+  // Naming the encoding, or making a subarray for `toKey`, would take about as long as the decoding.
+  const text = bytes.toString(undefined, start, start + length)
+  return text.includes('\ufffd') ? toKey(bytes.subarray(start, start + length)) : text
 }
