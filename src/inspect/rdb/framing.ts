@@ -15,8 +15,7 @@ const LOOKALIKES: [start: string, what: string, remedy: string][] = [
   ['\x1f\x8b', 'compressed with gzip', unpack('gzip -dc <file>')],
   ['\x28\xb5\x2f\xfd', 'compressed with zstd', unpack('zstd -dc <file>')],
   ['\x04\x22\x4d\x18', 'compressed with LZ4', unpack('lz4 -dc <file>')],
-  ['VCS\x01\x01', 'a dump that Valkey compressed with LZ4', unpack('tail -c +8 <file> | lz4 -dc')],
-  ['VCS', 'a dump that Valkey compressed', 'Save it again with rdbcompression set to yes.'],
+  ['VCS', 'compressed by Valkey in an unknown way', 'Save it again with rdbcompression set to yes or lz4.'],
   ['*', 'an append-only log of commands', 'Save a dump with BGSAVE or redis-cli --rdb.'],
   ['\xff\xfe', 'UTF-16 text, as some shells make of redirected output', 'Use redis-cli --rdb <file>.'],
 ]
@@ -44,9 +43,8 @@ function explain(start: string): Fault {
 export function verifyChecksum({ input, version }: Dump): boolean {
   if (version < FIRST_WITH_CHECKSUM) return false
   const [low, high] = input.checksum()
-  const at = input.take(8)
-  const storedLow = input.view.getInt32(at, true)
-  const storedHigh = input.view.getInt32(at + 4, true)
+  const storedLow = input.int32()
+  const storedHigh = input.int32()
   // Zero stands for `rdbchecksum no`.
   if (storedLow === 0 && storedHigh === 0) return false
   if (storedLow !== low || storedHigh !== high) throw corrupt('its checksum does not match its contents')

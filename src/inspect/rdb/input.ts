@@ -78,7 +78,12 @@ export class Input {
     return this.bytes[this.take(1)] as number
   }
 
-  /** A signed little-endian integer, rounded beyond 2^53. */
+  /** Signed and little-endian. */
+  int32(): number {
+    return this.view.getInt32(this.take(4), true)
+  }
+
+  /** The same, rounded beyond 2^53. */
   int64(): number {
     const at = this.take(8)
     return this.view.getInt32(at + 4, true) * 2 ** 32 + this.view.getUint32(at, true)

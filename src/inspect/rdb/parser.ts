@@ -2,7 +2,8 @@ import type { Dump } from './dump.ts'
 import { type Fault, RdbError, unknown } from './fault.ts'
 import { END_OF_FILE, FORMATS } from './formats.ts'
 import { readHeader, refuseTail, verifyChecksum } from './framing.ts'
-import type { Input, Steps } from './input.ts'
+import { Input, type Steps } from './input.ts'
+import { isLz4Dump, readLz4Frame } from './lz4.ts'
 import { Memory } from './memory.ts'
 import { readName, readShortName } from './strings.ts'
 import type { RdbKey, RdbOptions, RdbSummary } from './types.ts'
@@ -10,22 +11,61 @@ import type { RdbKey, RdbOptions, RdbSummary } from './types.ts'
 /** Of a longer key name, only this much is kept. */
 const MAX_NAME_BYTES = 64 * 1024
 
-/** Reads one dump, record by record. */
+/** Reads one dump, record by record, as its bytes are pushed in. */
 export class Parser {
-  readonly #input: Input
+  readonly #input = new Input()
+  readonly #steps: Steps<RdbSummary>
   readonly #onKey: (key: RdbKey) => void
   readonly #onStart: RdbOptions['onStart']
   #dump: Dump | undefined
   #type: number | undefined
+  /** For a compressed file, the parser of what is inside. */
+  #inner: Parser | undefined
 
-  constructor(input: Input, onKey: (key: RdbKey) => void, onStart: RdbOptions['onStart']) {
-    this.#input = input
+  constructor(onKey: (key: RdbKey) => void, onStart: RdbOptions['onStart'], { unpacked = false } = {}) {
     this.#onKey = onKey
     this.#onStart = onStart
+    this.#steps = unpacked ? this.#readDump() : this.#readFile()
   }
 
-  /** To be started, as well as resumed, only when the input is not low. */
-  *run(): Steps<RdbSummary> {
+  push(chunk: Uint8Array): void {
+    for (let rest = chunk; rest.length > 0; ) {
+      rest = this.#input.fill(rest)
+      if (!this.#input.low) this.#steps.next()
+    }
+  }
+
+  end(): RdbSummary {
+    // Parsing finishes only now, and an input that has ended is never low.
+    this.#input.ended = true
+    return this.#steps.next().value as RdbSummary
+  }
+
+  /** The error for a fault that `push` or `end` has just thrown. */
+  locate(fault: Fault): RdbError {
+    if (this.#inner) return this.#inner.locate(fault)
+    const dump = this.#dump
+    const type = this.#type
+    const { offset, received } = this.#input
+    // A truncated file is at fault where it ends, wherever the last read began.
+    const at = fault.atEnd ? received : Math.min(offset, received)
+    const name = dump && type !== undefined ? FORMATS[dump.magic].entries[type]?.name : undefined
+    return new RdbError(fault, { version: dump?.version, type, offset: at }, name)
+  }
+
+  *#readFile(): Steps<RdbSummary> {
+    const input = this.#input
+    if (!isLz4Dump(input)) return yield* this.#readDump()
+    const inner = new Parser(this.#onKey, this.#onStart, { unpacked: true })
+    this.#inner = inner
+    const summed = yield* readLz4Frame(input, (block) => inner.push(block))
+    const summary = inner.end()
+    if (input.low) yield
+    refuseTail(input)
+    return { ...summary, verified: summed || summary.verified }
+  }
+
+  *#readDump(): Steps<RdbSummary> {
     const input = this.#input
     const dump = readHeader(input)
     this.#dump = dump
@@ -38,17 +78,6 @@ export class Parser {
     if (input.low) yield
     refuseTail(input)
     return { ...dump.info(), keys, verified }
-  }
-
-  /** The error for a fault that `run` has just thrown. */
-  locate(fault: Fault): RdbError {
-    const dump = this.#dump
-    const type = this.#type
-    const { offset, received } = this.#input
-    // A truncated file is at fault where it ends, wherever the last read began.
-    const at = fault.atEnd ? received : Math.min(offset, received)
-    const name = dump && type !== undefined ? FORMATS[dump.magic].entries[type]?.name : undefined
-    return new RdbError(fault, { version: dump?.version, type, offset: at }, name)
   }
 
   /** Returns the number of keys. */

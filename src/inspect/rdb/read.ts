@@ -1,6 +1,5 @@
 import { HeatsinkError } from '../../base/errors.ts'
 import { Fault } from './fault.ts'
-import { Input } from './input.ts'
 import { Parser } from './parser.ts'
 import type { RdbKey, RdbOptions, RdbSummary } from './types.ts'
 
@@ -16,9 +15,7 @@ export async function readRdb(
   onKey: (key: RdbKey) => void,
   { onStart, signal }: RdbOptions = {},
 ): Promise<RdbSummary> {
-  const input = new Input()
-  const parser = new Parser(input, onKey, onStart)
-  const steps = parser.run()
+  const parser = new Parser(onKey, onStart)
   try {
     for await (const chunk of source) {
       signal?.throwIfAborted()
@@ -27,14 +24,9 @@ export async function readRdb(
           'INVALID_ARGUMENT',
           'A dump is read as bytes. Open its stream with no encoding.',
         )
-      for (let rest: Uint8Array = chunk; rest.length > 0; ) {
-        rest = input.fill(rest)
-        if (!input.low) steps.next()
-      }
+      parser.push(chunk)
     }
-    // The parser finishes only now, and an input that has ended is never low.
-    input.ended = true
-    return steps.next().value as RdbSummary
+    return parser.end()
   } catch (error) {
     throw error instanceof Fault ? parser.locate(error) : error
   }

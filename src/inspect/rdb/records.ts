@@ -29,7 +29,7 @@ export function readExpiryMs(dump: Dump): undefined {
 }
 
 export function readExpirySeconds(dump: Dump): undefined {
-  dump.expiresAt = dump.input.view.getInt32(dump.input.take(4), true) * 1000
+  dump.expiresAt = dump.input.int32() * 1000
 }
 
 export function readIdleTime(dump: Dump): undefined {

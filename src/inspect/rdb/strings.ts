@@ -3,7 +3,7 @@ import { corrupt } from './fault.ts'
 import { type Input, LOOKAHEAD, type Steps } from './input.ts'
 import { inflateStep, LZF_HISTORY, LZF_RUN } from './lzf.ts'
 
-// Everything here starts after `input.stringHead()`, and takes the length that it returned.
+// A string is read after `input.stringHead()`, with the length that it returned.
 
 /** The longest name that is sure to be at hand, whatever came before it in its record. */
 const SHORT = LOOKAHEAD / 2
@@ -41,9 +41,13 @@ export function* readName(input: Input, length: number, limit: number): Steps<Ke
 }
 
 /** Hands over a plain or compressed string in order. A piece is valid only during the call. */
-export function* readPieces(input: Input, length: number, onPiece: (piece: Buffer) => void): Steps {
-  const end = input.offset + input.stored
-  if (input.form === 'lzf') return yield* inflatePieces(input, length, end, onPiece)
+export function readPieces(input: Input, length: number, onPiece: (piece: Buffer) => void): Steps {
+  return (input.form === 'lzf' ? inflatePieces : readBytes)(input, length, onPiece)
+}
+
+/** The same for any run of bytes. */
+export function* readBytes(input: Input, count: number, onPiece: (piece: Buffer) => void): Steps {
+  const end = input.offset + count
   while (input.offset < end) {
     if (input.low) yield
     // At least one byte, so that the end of the file is noticed.
@@ -52,7 +56,8 @@ export function* readPieces(input: Input, length: number, onPiece: (piece: Buffe
   }
 }
 
-function* inflatePieces(input: Input, length: number, end: number, onPiece: (piece: Buffer) => void): Steps {
+function* inflatePieces(input: Input, length: number, onPiece: (piece: Buffer) => void): Steps {
+  const end = input.offset + input.stored
   const out = Buffer.allocUnsafe(LZF_HISTORY + PIECE + LZF_RUN)
   let from = 0
   let filled = 0
