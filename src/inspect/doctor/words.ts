@@ -1,0 +1,48 @@
+import { escapeGlob } from '../../policy/glob.ts'
+import { type Key, MAX_KEY_LENGTH, printKey } from '../../redis/key.ts'
+import { shellQuote, showKey } from '../scan/text.ts'
+import type { Evidence } from './evidence.ts'
+
+const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })
+
+export const count = (value: number) => whole.format(value)
+export const percent = (share: number) => `${Math.round(Math.min(share, 1) * 100)}%`
+export const time = (ms: number) => (ms < 1000 ? `${Number(ms.toPrecision(3))} ms` : `${(ms / 1000).toFixed(1)} s`)
+export const times = (calls: number) => (calls === 1 ? 'once' : `${count(calls)} times`)
+export const nameOf = (key: Key) => showKey(printKey(key))
+
+export const NO_MORE_NODES = 'Do not add nodes or reshard: a key stays on one node, so its load only moves.'
+
+/** A policy with one rule, which matches this key and no other. Nothing if no rule can name the key. */
+export function ruleFor(key: Key, ...fields: string[]): string | undefined {
+  // The schema takes these for mistakes unless they are escaped.
+  const glob = escapeGlob(key).replace(/^[\^“”‘’]|\{(?=(id|name|rest)\})/g, '\\$&')
+  if (glob === '' || glob.length > MAX_KEY_LENGTH) return undefined
+  const quoted = JSON.stringify(glob).replace(
+    /(?! )[\p{C}\p{Z}]/gu,
+    (char) => `\\U${(char.codePointAt(0) as number).toString(16).padStart(8, '0')}`,
+  )
+  return ['rules:', `  - match: ${quoted}`, ...fields.map((field) => `    ${field}`)].join('\n')
+}
+
+export const heatsink = (command: string, url: string, ...rest: string[]) =>
+  ['heatsink', command, ...[url, ...rest].map(shellQuote)].join(' ')
+
+/** A command on one key, in the key's db. */
+export function heatsinkOn(command: string, url: string, key: Key, db: number, ...flags: string[]): string {
+  const name = nameOf(key)
+  const sentinel = url.includes('+sentinel:')
+  const base = url
+    .split('/')
+    .slice(0, sentinel ? 4 : 3)
+    .join('/')
+  const rest = name.startsWith('-') ? [...flags, '--', name] : [name, ...flags]
+  return heatsink(command, db ? `${base}/${db}` : base, ...rest)
+}
+
+export function redisCli({ url }: Evidence, address: string, ...words: string[]): string {
+  const at = address.lastIndexOf(':')
+  const host = address.slice(0, at).replace(/^\[|\]$/g, '')
+  const tls = url.startsWith('rediss') ? ['--tls'] : []
+  return ['redis-cli', ...tls, '-h', host, '-p', address.slice(at + 1), ...words].map(shellQuote).join(' ')
+}
