@@ -29,7 +29,9 @@ export function runTop(target: string, flags: Flags): Promise<void> {
         ? (update) => live.draw(liveLines(update, stderr.rows || 24, painterFor(stderr)))
         : undefined,
     }).finally(() => live.draw([]))
-    console.log(flags.json ? JSON.stringify(report, null, 2) : reportLines(report, painterFor(stdout)).join('\n'))
+    console.log(
+      flags.json ? JSON.stringify(report, null, 2) : reportLines(report, painterFor(stdout)).join('\n'),
+    )
     if (!report.complete) process.exitCode ??= EXIT.incomplete
   })
 }

@@ -3,7 +3,9 @@ import { durationBetween } from '../arguments.ts'
 import { withConnectionOptions } from '../connection.ts'
 
 export const sourceOption = () =>
-  new Option('--source <name>', 'how to measure heat').choices(['auto', 'hotkeys', 'monitor', 'lfu']).default('auto')
+  new Option('--source <name>', 'how to measure heat')
+    .choices(['auto', 'hotkeys', 'monitor', 'lfu'])
+    .default('auto')
 
 export function declareTop(program: Command): void {
   const command = program

@@ -11,7 +11,12 @@ const LIVE_MARGIN = 9
 const rate = (value: number) => (value > 0 && value < 10 ? value.toFixed(1) : count(value))
 
 /** Left out where no row has the figure. */
-function figure<Row>(rows: Row[], title: string, read: (row: Row) => number | null, print = rate): Column<Row>[] {
+export function figure<Row>(
+  rows: Row[],
+  title: string,
+  read: (row: Row) => number | null,
+  print = rate,
+): Column<Row>[] {
   const cell = (row: Row) => {
     const value = read(row)
     return value === null ? '?' : print(value)
@@ -32,7 +37,8 @@ function trafficColumns<Row extends Traffic>(rows: Row[]): Column<Row>[] {
 
 function tables({ hotKeys, templates, nodes }: TopReport, paint: Paint): string[] {
   if (hotKeys.length === 0) return ['The source saw no key in use.']
-  const text = (title: string, shown: boolean, cell: (key: TopKey) => string) => (shown ? [{ title, cell }] : [])
+  const text = (title: string, shown: boolean, cell: (key: TopKey) => string) =>
+    shown ? [{ title, cell }] : []
   const keyColumns: Column<TopKey>[] = [
     { title: 'Key', cell: ({ key }) => key, maxWidth: NAME_WIDTH },
     ...trafficColumns(hotKeys),
@@ -49,7 +55,10 @@ function tables({ hotKeys, templates, nodes }: TopReport, paint: Paint): string[
     ...table(keyColumns, hotKeys, paint),
     '',
     ...table(
-      [{ title: 'Template', cell: ({ template }) => template, maxWidth: NAME_WIDTH }, ...trafficColumns(templates)],
+      [
+        { title: 'Template', cell: ({ template }) => template, maxWidth: NAME_WIDTH },
+        ...trafficColumns(templates),
+      ],
       templates,
       paint,
     ),

@@ -1,5 +1,6 @@
 import type { Key } from '../../redis/key.ts'
 import type { Info } from '../connect/connect.ts'
+import type { SizedKey } from '../scan/types.ts'
 import type { Heat } from '../top/heat.ts'
 
 /** Everything that was seen. Judgements read nothing else. It holds no value or member. */
@@ -42,13 +43,7 @@ export interface NodeEvidence {
   clients?: Client[]
 }
 
-export interface KeySize {
-  key: Key
-  db: number
-  type: string
-  elements: number | undefined
-  bytes: number | undefined
-}
+export type KeySize = Pick<SizedKey, 'key' | 'db' | 'type' | 'elements' | 'bytes'>
 
 export interface SlowEntry {
   /** Lower case. */

@@ -1,4 +1,5 @@
 import type { Key } from '../../redis/key.ts'
+import type { Remedy } from '../scan/types.ts'
 import type { Evidence, NodeEvidence } from './evidence.ts'
 
 export type FindingKind =
@@ -38,6 +39,8 @@ export interface Finding {
   rule?: string
   /** For a POSIX shell. */
   command?: string
+  /** On a `big-key`: the lasting remedies, cheapest first. */
+  afterwards?: Remedy[]
   /** What not to do first. */
   avoid: string
 }

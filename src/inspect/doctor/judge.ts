@@ -99,7 +99,8 @@ function findingOf({ kind, rank, key, evidence, remedy, ...rest }: Suspicion, no
 function verdictOf([worst]: Finding[], { nodes, skipped }: Evidence): string {
   if (worst?.severity === 'critical') return `${worst.summary}.`
   if (worst) return `Nothing seen is hurting Redis at this moment, but note: ${worst.summary}.`
-  if (skipped.length > 0) return 'The checks that could run found nothing. Those that were skipped may hide a cause.'
+  if (skipped.length > 0)
+    return 'The checks that could run found nothing. Those that were skipped may hide a cause.'
   if (nodes.some((node) => cpuShare(node) >= SATURATED)) {
     return 'No key or command is at fault: the load is even, and close to all that a node can serve.'
   }

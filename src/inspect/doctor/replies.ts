@@ -6,7 +6,14 @@ import { visible } from '../scan/text.ts'
 import { isScript, namedKeys } from '../top/tally.ts'
 import type { Client, LatencyEvent, SlowEntry } from './evidence.ts'
 
-export type SlowlogReply = [id: number, at: number, micros: number, args: Buffer[], from?: Buffer, name?: Buffer][]
+export type SlowlogReply = [
+  id: number,
+  at: number,
+  micros: number,
+  args: Buffer[],
+  from?: Buffer,
+  name?: Buffer,
+][]
 export type LatencyReply = [event: string, at: number, latestMs: number, longestMs: number][]
 
 /** How SLOWLOG ends an argument of over 128 bytes, and a command of over 32 arguments. */
@@ -50,7 +57,9 @@ export function completeKeys(entry: SlowEntry, known: Key[]): SlowEntry {
   for (const cut of entry.cutKeys) {
     // The cut may have gone through a character.
     const start = cut.replace(/\p{Cs}+$/u, '')
-    const [match, another] = new Set(known.filter((key) => key.length > start.length && key.startsWith(start)))
+    const [match, another] = new Set(
+      known.filter((key) => key.length > start.length && key.startsWith(start)),
+    )
     if (match && !another) completed.keys.push(match)
     else completed.cutKeys.push(cut)
   }

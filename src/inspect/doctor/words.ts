@@ -7,7 +7,8 @@ const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })
 
 export const count = (value: number) => whole.format(value)
 export const percent = (share: number) => `${Math.round(Math.min(share, 1) * 100)}%`
-export const time = (ms: number) => (ms < 1000 ? `${Number(ms.toPrecision(3))} ms` : `${(ms / 1000).toFixed(1)} s`)
+export const time = (ms: number) =>
+  ms < 1000 ? `${Number(ms.toPrecision(3))} ms` : `${(ms / 1000).toFixed(1)} s`
 export const times = (calls: number) => (calls === 1 ? 'once' : `${count(calls)} times`)
 export const nameOf = (key: Key) => showKey(printKey(key))
 
@@ -27,18 +28,6 @@ export function ruleFor(key: Key, ...fields: string[]): string | undefined {
 
 export const heatsink = (command: string, url: string, ...rest: string[]) =>
   ['heatsink', command, ...[url, ...rest].map(shellQuote)].join(' ')
-
-/** A command on one key, in the key's db. */
-export function heatsinkOn(command: string, url: string, key: Key, db: number, ...flags: string[]): string {
-  const name = nameOf(key)
-  const sentinel = url.includes('+sentinel:')
-  const base = url
-    .split('/')
-    .slice(0, sentinel ? 4 : 3)
-    .join('/')
-  const rest = name.startsWith('-') ? [...flags, '--', name] : [name, ...flags]
-  return heatsink(command, db ? `${base}/${db}` : base, ...rest)
-}
 
 export function redisCli({ url }: Evidence, address: string, ...words: string[]): string {
   const at = address.lastIndexOf(':')

@@ -75,7 +75,10 @@ export function lfuSampler(): Sampler {
     const hits = Math.max((seenHits / Math.max(seenKeys, 1)) * keys, listed)
     tally.accesses = Math.max(((await commandRate()) ?? 0) - (ownCommands * 1000) / ms, 1)
     for (const { key, db, frequency } of best) {
-      Object.assign(tally.entry(key, db), { frequency, accesses: (hitsFor(frequency) / hits) * tally.accesses })
+      Object.assign(tally.entry(key, db), {
+        frequency,
+        accesses: (hitsFor(frequency) / hits) * tally.accesses,
+      })
     }
     return tally.finish('lfu', ms, 1)
   }
@@ -83,7 +86,9 @@ export function lfuSampler(): Sampler {
 
 async function read(redis: Redis, db: number, names: (string | Buffer)[]): Promise<Counter[]> {
   const replies = await redis.pipeline(names.map((name) => ['object', 'freq', name])).exec()
-  const errors = (replies ?? []).flatMap(([error]) => (error && !/^(MOVED|ASK)/.test(error.message) ? error : []))
+  const errors = (replies ?? []).flatMap(([error]) =>
+    error && !/^(MOVED|ASK)/.test(error.message) ? error : [],
+  )
   // An ACL may allow only some of the keys.
   if (errors.length > 0 && errors.length === names.length) throw errors[0]
   return names.flatMap((name, index) => {

@@ -31,7 +31,8 @@ export async function readLog(
     const fix = 'Give a MONITOR log, or a URL such as redis://host:port.'
     // What was meant as a URL may hold a password.
     const shown = name.includes('@') ? 'the file' : name
-    if (!signal?.aborted) throw new HeatsinkError('BAD_FILE', `Cannot read ${shown} (${code ?? message}). ${fix}`)
+    if (!signal?.aborted)
+      throw new HeatsinkError('BAD_FILE', `Cannot read ${shown} (${code ?? message}). ${fix}`)
   }
   reader.end()
   if (tally.commands === 0 && reader.unreadable > 0) {

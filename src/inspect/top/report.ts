@@ -97,7 +97,8 @@ export function reportOf(measured: Measured[], limit: number, inference: Templat
     heat.keys.slice(0, limit).map((key) => ({ ...key, node, method: heat.method })),
   )
   const templates = new Map<string, GroupHeat>()
-  for (const { heat } of measured) for (const group of heat.templates) addToGroup(templates, group.name, group)
+  for (const { heat } of measured)
+    for (const group of heat.templates) addToGroup(templates, group.name, group)
   return {
     source: other ? 'mixed' : source,
     cost: methods.map((method) => COSTS[method]).join(' '),

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import * as z from 'zod/mini'
 import { HeatsinkError } from '../../base/errors.ts'
 import { TemplateInference } from '../../detect/infer-template.ts'
@@ -61,6 +62,8 @@ export async function top(
 
   try {
     const rounds = roundsOf(duration)
+    // Every node waits on the signal.
+    if (signal) setMaxListeners(2 * watchers.length + 10, signal)
     const endsAt = performance.now() + duration
     // Each node keeps its own pace, so one that hangs does not hold up the rest.
     const watch = async (watcher: Watcher) => {
@@ -75,7 +78,8 @@ export async function top(
     await Promise.all(watchers.map(watch))
     if (watchers.some((watcher) => watcher.heat(1))) return report()
     const reason = [...faults.values()][0]
-    if (!watchers[0]?.passedOver.size) throw new HeatsinkError('CONNECT_FAILED', `No node answered. ${reason}`)
+    if (!watchers[0]?.passedOver.size)
+      throw new HeatsinkError('CONNECT_FAILED', `No node answered. ${reason}`)
     const fix = 'Allow one of them for this user, as with +monitor, or give a saved MONITOR log.'
     throw new HeatsinkError('DENIED', `No source of hot keys works here. ${reason}. ${fix}`)
   } finally {

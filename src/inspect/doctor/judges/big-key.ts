@@ -1,10 +1,18 @@
 import type { Key } from '../../../redis/key.ts'
+import { remediesFor } from '../../scan/remedies.ts'
 import { printSize } from '../../scan/text.ts'
 import type { KeyHeat } from '../../top/heat.ts'
 import { isScript } from '../../top/tally.ts'
-import { commandCost, type Evidence, type KeySize, type NodeEvidence, type SlowEntry, sum } from '../evidence.ts'
+import {
+  commandCost,
+  type Evidence,
+  type KeySize,
+  type NodeEvidence,
+  type SlowEntry,
+  sum,
+} from '../evidence.ts'
 import { type Judge, RANK, type Suspicion } from '../finding.ts'
-import { count, heatsink, heatsinkOn, NO_MORE_NODES, nameOf, ruleFor } from '../words.ts'
+import { count, heatsink, NO_MORE_NODES, nameOf, ruleFor } from '../words.ts'
 import { isDelete } from './commands.ts'
 import { coolingRemedy, heatLine, isHotKey, isWriteHot, loadLine } from './heat.ts'
 import { BIG_WHEN_USED, isBigAtRest, isBigWhenUsed, sizeLine, sizeOf } from './size.ts'
@@ -30,34 +38,25 @@ function timeSpent(node: NodeEvidence, heat: KeyHeat | undefined): number {
   return sum(perSecond) * node.seconds
 }
 
-function remedyFor(size: KeySize, slow: SlowEntry[], readWhole: boolean, { url }: Evidence) {
-  const { key, db, type, elements = 0 } = size
-  const maxElements = `maxElements: ${BIG_WHEN_USED.elements}`
+function guardRemedy({ key, type, elements = 0 }: KeySize, slow: SlowEntry[], readWhole: boolean) {
   if (type === 'string') {
-    const remedy = 'Compress the value, or store its parts as fields of a hash. To refuse such writes meanwhile:'
+    const remedy =
+      'Compress the value, or store its parts as fields of a hash. To refuse such writes meanwhile:'
     return { remedy, rule: ruleFor(key, `guard: { maxBytes: ${BIG_WHEN_USED.bytes / 1024}KB }`) }
   }
-  if (readWhole) {
-    const instead = slow.find(({ alternative }) => alternative)?.alternative ?? 'a scan or a narrow range'
-    const limit = elements > BIG_WHEN_USED.elements ? maxElements : `maxElements: ${Math.max(elements >> 1, 1)}`
-    const remedy = `Stop reading it whole: use ${instead}. This rule refuses such reads before they reach Redis:`
-    return { remedy, rule: ruleFor(key, `guard: { ${limit}, unlink: true }`) }
-  }
-  if (type === 'hash' || type === 'set') {
-    const buckets = Math.min(2 ** Math.ceil(Math.log2(Math.max(elements / 1000, 4))), 1024)
-    return {
-      remedy: `Move the application to sink.${type}, then split the key while it is in use:`,
-      command: heatsinkOn('split', url, key, db, '--buckets', String(buckets)),
-    }
-  }
+  const instead = slow.find(({ alternative }) => alternative)?.alternative ?? 'a scan or a narrow range'
+  // A key may be big in bytes with few elements, and the guard must still catch it.
+  const maxElements = Math.min(BIG_WHEN_USED.elements, elements >> 1 || BIG_WHEN_USED.elements)
   return {
-    remedy: 'Cap it with "heatsink trim", or split it by tenant or date. Meanwhile, keep whole reads and DEL away:',
-    rule: ruleFor(key, `guard: { ${maxElements}, unlink: true }`),
+    remedy: readWhole
+      ? `Stop reading it whole: use ${instead}. This rule refuses such reads before they reach Redis:`
+      : 'Keep whole reads and DEL away from it, until it is split or capped:',
+    rule: ruleFor(key, `guard: { maxElements: ${maxElements}, unlink: true }`),
   }
 }
 
 function judgeSized(size: KeySize, slowOnNode: SlowEntry[], node: NodeEvidence, all: Evidence): Suspicion[] {
-  const { key, db, bytes = 0 } = size
+  const { key, db, bytes } = size
   const heat = node.heat?.keys.find((heat) => heat.key === key && (heat.db ?? db) === db)
   const slow = sizeOf(node, key) === size ? slowOnNode.filter(({ keys }) => keys.includes(key)) : []
   const moves = wholeMoves(heat, size)
@@ -66,10 +65,12 @@ function judgeSized(size: KeySize, slowOnNode: SlowEntry[], node: NodeEvidence, 
   if (node.role === 'replica' && !heat?.reads && !slow.some(({ alternative }) => alternative)) return []
 
   const often = (heat?.bytes ? heat.bytes / bytes : moves) >= HOT_WHEN_BIG.perSecond
-  const hot = heat !== undefined && (isHotKey(heat, node, all) || (often && traffic >= HOT_WHEN_BIG.bytesPerSecond))
+  const hot =
+    heat !== undefined && (isHotKey(heat, node, all) || (often && traffic >= HOT_WHEN_BIG.bytesPerSecond))
   const readWhole = (heat?.wholeReads ?? 0) > 0 || slow.some(({ alternative }) => alternative)
   const spent = Math.max(timeSpent(node, heat), totalMs(slow.filter(({ current }) => current)))
-  const hurts = hot || (moves > 0 && (spent >= 50 * node.seconds || traffic >= 4 * HOT_WHEN_BIG.bytesPerSecond))
+  const hurts =
+    hot || (moves > 0 && (spent >= 50 * node.seconds || traffic >= 4 * HOT_WHEN_BIG.bytesPerSecond))
   const logged = slow.some(({ alternative, current }) => alternative || current)
   if (!hurts && !logged && !isBigAtRest(size)) return []
 
@@ -93,7 +94,8 @@ function judgeSized(size: KeySize, slowOnNode: SlowEntry[], node: NodeEvidence, 
         moves >= 1 && `All of it is moved ${count(moves)} times a second, for up to ${printSize(traffic)}.`,
         hurts && loadLine(node),
       ],
-      ...(cacheable ? coolingRemedy(heat) : remedyFor(size, slow, readWhole, all)),
+      ...(cacheable ? coolingRemedy(heat) : guardRemedy(size, slow, readWhole)),
+      afterwards: remediesFor(size, all.url).filter(({ kind }) => kind !== 'guard'),
       avoid: AVOID,
     },
   ]

@@ -3,12 +3,22 @@ import { commandCost, type NodeEvidence, type SlowEntry } from '../evidence.ts'
 import type { Judge } from '../finding.ts'
 import { heatsink, nameOf, redisCli } from '../words.ts'
 import { isBigWhenUsed, sizeOf } from './size.ts'
-import { blockingRank, costLine, pastRank, rankOf, slowest, slowlogLine, totalMs, trulySlow } from './slowness.ts'
+import {
+  blockingRank,
+  costLine,
+  pastRank,
+  rankOf,
+  slowest,
+  slowlogLine,
+  totalMs,
+  trulySlow,
+} from './slowness.ts'
 
 const SCRIPTS = ['eval', 'evalsha', 'eval_ro', 'evalsha_ro', 'fcall', 'fcall_ro']
 const DELETES = ['del', 'flushdb', 'flushall']
 /** Judged elsewhere, or not the application's. */
-const NOT_DATA = /^(save|bgsave|bgrewriteaof|p?sync|exec|debug|config|monitor|slowlog|memory|hello|auth|unknown)$/
+const NOT_DATA =
+  /^(save|bgsave|bgrewriteaof|p?sync|exec|debug|config|monitor|slowlog|memory|hello|auth|unknown)$/
 
 export const isDelete = ({ name }: SlowEntry) => DELETES.includes(name)
 
@@ -40,7 +50,8 @@ export const slowScript: Judge = (node, all) => {
       evidence: [slowlogLine(entries), costLine(node, 'Scripts', commandCost(node, SCRIPTS))],
       remedy: 'Stop its caller, then make it do a bounded amount of work in each call. To see who calls it:',
       command: redisCli(all, node.address, 'SLOWLOG', 'GET', '10'),
-      avoid: 'Do not add nodes or raise busy-reply-threshold: every other command still waits for the script.',
+      avoid:
+        'Do not add nodes or raise busy-reply-threshold: every other command still waits for the script.',
     },
   ]
 }
@@ -95,7 +106,9 @@ export const slowCommand: Judge = (node, all) => {
     return {
       kind: 'slow-command' as const,
       rank: cost ? blockingRank(node, cost.ms) : rankOf(node, counted),
-      summary: keys ? 'KEYS walks the whole keyspace and blocks the node' : `${name.toUpperCase()} blocks the node`,
+      summary: keys
+        ? 'KEYS walks the whole keyspace and blocks the node'
+        : `${name.toUpperCase()} blocks the node`,
       evidence: [slowlogLine(entries), costLine(node, name.toUpperCase(), commandCost(node, [name]))],
       remedy: keys
         ? 'Stop its caller and use SCAN. For a list of keys by template, without blocking:'

@@ -10,10 +10,12 @@ const CROWDED = 0.8
 const CHURN = { perSecond: 100, commandsEach: 10 }
 
 const largestBuffer = ({ after }: NodeEvidence) => figureOf(after, 'client_recent_max_output_buffer')
-const fullness = ({ after }: NodeEvidence) => figureOf(after, 'connected_clients') / figureOf(after, 'maxclients')
+const fullness = ({ after }: NodeEvidence) =>
+  figureOf(after, 'connected_clients') / figureOf(after, 'maxclients')
 
 /** CLIENT LIST blocks for a time that grows with the clients, so it is sent only for a reason. */
-export const pointsAtClients = (node: NodeEvidence) => largestBuffer(node) >= OUTPUT_BYTES || fullness(node) >= CROWDED
+export const pointsAtClients = (node: NodeEvidence) =>
+  largestBuffer(node) >= OUTPUT_BYTES || fullness(node) >= CROWDED
 
 export const outputBuffer: Judge = (node, all) => {
   const behind = (node.clients ?? [])
@@ -36,8 +38,14 @@ export const outputBuffer: Judge = (node, all) => {
         dropped > 0 && `${count(dropped)} clients were dropped at their buffer limit.`,
       ],
       remedy: `Make it read faster or ask for less. ${worst ? 'To drop it and free the memory' : 'Look at omem in'}:`,
-      command: redisCli(all, node.address, 'CLIENT', ...(worst ? ['KILL', 'ID', String(worst.id)] : ['LIST'])),
-      avoid: 'Do not raise maxmemory or client-output-buffer-limit: the buffer grows to fill it, and evicts keys.',
+      command: redisCli(
+        all,
+        node.address,
+        'CLIENT',
+        ...(worst ? ['KILL', 'ID', String(worst.id)] : ['LIST']),
+      ),
+      avoid:
+        'Do not raise maxmemory or client-output-buffer-limit: the buffer grows to fill it, and evicts keys.',
     },
   ]
 }
@@ -52,9 +60,12 @@ function lagLines(node: NodeEvidence): string[] {
     const bytes = figureOf(after, 'master_repl_offset') - offset
     // A replica reports its offset once a second, so under writes it always seems a second behind.
     const stuck = node.seconds >= 1.5 && offset < figureOf(before, 'master_repl_offset') && bytes >= LAG.bytes
-    return stuck || silent >= LAG.seconds ? `${name} is ${printSize(bytes)} behind, and last answered ${silent} s ago.` : []
+    return stuck || silent >= LAG.seconds
+      ? `${name} is ${printSize(bytes)} behind, and last answered ${silent} s ago.`
+      : []
   })
-  if (after.master_link_status === 'down') lines.push('Its link to its primary is down, so it serves old data.')
+  if (after.master_link_status === 'down')
+    lines.push('Its link to its primary is down, so it serves old data.')
   return lines
 }
 
@@ -68,9 +79,11 @@ export const replicationLag: Judge = (node, all) => {
       rank: RANK.buffering + 1,
       summary: 'A replica is behind its primary',
       evidence: [...lines, written >= 1024 && `The primary writes ${printSize(written)} a second.`],
-      remedy: "Keep reads off the replica, slow any bulk writes, and check the replica's CPU, disk and link. Follow:",
+      remedy:
+        "Keep reads off the replica, slow any bulk writes, and check the replica's CPU, disk and link. Follow:",
       command: redisCli(all, node.address, 'INFO', 'replication'),
-      avoid: 'Do not fail over, which loses the writes that it lacks, or restart it, which may force a full sync.',
+      avoid:
+        'Do not fail over, which loses the writes that it lacks, or restart it, which may force a full sync.',
     },
   ]
 }
@@ -87,7 +100,12 @@ function busiestHosts(clients: Client[]): string {
   return `Most come from ${from}, and ${count(idle)} have been idle for a minute.`
 }
 
-const pressure = (command: string, rank: number, summary: string, evidence: Suspicion['evidence']): Suspicion => ({
+const pressure = (
+  command: string,
+  rank: number,
+  summary: string,
+  evidence: Suspicion['evidence'],
+): Suspicion => ({
   kind: 'connection-pressure',
   rank,
   summary,
@@ -104,7 +122,8 @@ export const connectionPressure: Judge = (node, all) => {
   }
   const rejected = growth(node, 'rejected_connections')
   const opened = rateOf(node, 'total_connections_received')
-  const churning = opened >= CHURN.perSecond && rateOf(node, 'total_commands_processed') < CHURN.commandsEach * opened
+  const churning =
+    opened >= CHURN.perSecond && rateOf(node, 'total_commands_processed') < CHURN.commandsEach * opened
   const crowded = fullness(node) >= CROWDED
   if (!(rejected > 0) && !crowded && !churning) return []
   const rank = rejected > 0 ? RANK.refusing : RANK.churn
@@ -133,7 +152,8 @@ export const unreachable: Judge = ({ address, role, fault }, all) => {
         rank: RANK.down,
         summary: 'A script is still running, and the node answers nothing else',
         evidence: [fault],
-        remedy: 'End it. Redis refuses if the script has written, and then it is safest to wait or fail over:',
+        remedy:
+          'End it. Redis refuses if the script has written, and then it is safest to wait or fail over:',
         command: redisCli(all, address, /FUNCTION KILL/.test(fault) ? 'FUNCTION' : 'SCRIPT', 'KILL'),
         avoid: 'Do not start with SHUTDOWN NOSAVE: it loses whatever is not on disk.',
       },

@@ -41,7 +41,8 @@ export function isHotKey(key: KeyHeat, node: NodeEvidence, all: Evidence): boole
 
 export function heatLine(key: KeyHeat, { method, accesses }: Heat): string {
   const share = percent(key.accesses / accesses)
-  if (method === 'lfu') return `Its LFU counter is ${key.frequency}, which suggests ${share} of the recent accesses.`
+  if (method === 'lfu')
+    return `Its LFU counter is ${key.frequency}, which suggests ${share} of the recent accesses.`
   if (method === 'redis-hotkeys') {
     return `HOTKEYS gives it ${share} of the node's command time, and ${printSize(key.bytes)} a second.`
   }
@@ -85,7 +86,8 @@ export function coolingRemedy(heat: KeyHeat): Pick<Suspicion, 'remedy' | 'rule'>
   }
 }
 
-const keysIn = (heat: Heat, slot: GroupHeat) => heat.keys.filter(({ key }) => slotOf(key) === Number(slot.name))
+const keysIn = (heat: Heat, slot: GroupHeat) =>
+  heat.keys.filter(({ key }) => slotOf(key) === Number(slot.name))
 
 /** Slots that are hot through several keys, none of which has most of the traffic. */
 function hotSlotsOf(node: NodeEvidence, all: Evidence): GroupHeat[] {
@@ -119,7 +121,8 @@ export const hotSlot: Judge = (node, all) =>
         "Move the node's other slots away, and give these keys a finer hash tag, or none. A maxStale rule " +
         'helps those that are mostly read. To see which they are:',
       command: heatsink('top', all.url, '--top', '50'),
-      avoid: 'Do not add nodes or migrate this slot at its peak: a slot cannot be divided, so its load only moves.',
+      avoid:
+        'Do not add nodes or migrate this slot at its peak: a slot cannot be divided, so its load only moves.',
     }
   })
 

@@ -19,7 +19,7 @@ const bigBytes = (node: NodeEvidence, slot?: number) =>
   sum(
     node.sizes
       .filter((size) => isBigAtRest(size) && (slot === undefined || slotOf(size.key) === slot))
-      .map(({ bytes = 0 }) => bytes),
+      .map(({ bytes }) => bytes),
   )
 
 export const memorySkew: Judge = (node, all) => {
@@ -37,7 +37,8 @@ export const memorySkew: Judge = (node, all) => {
         `It holds ${printSize(own)}, and the median of the others is ${printSize(usual)}.`,
         explained && `Big keys account for about ${printSize(bigBytes(node))} of that.`,
       ],
-      remedy: 'Find the templates and slots that fill it. Split big keys and wide hash tags, and then move slots:',
+      remedy:
+        'Find the templates and slots that fill it. Split big keys and wide hash tags, and then move slots:',
       command: heatsink('scan', all.url),
       avoid: 'Do not add nodes and rebalance by slot count: that evens out slots, not bytes.',
     },
@@ -47,7 +48,9 @@ export const memorySkew: Judge = (node, all) => {
 export const heavySlot: Judge = (node, all) =>
   (all.cluster ? (node.slots ?? []) : [])
     .filter(({ bytes }) => bytes >= HEAVY_SLOT.bytes)
-    .filter(({ bytes }) => bytes >= Math.min(HEAVY_SLOT.share * dataBytes(node) || Infinity, HEAVY_SLOT.anyShare))
+    .filter(
+      ({ bytes }) => bytes >= Math.min(HEAVY_SLOT.share * dataBytes(node) || Infinity, HEAVY_SLOT.anyShare),
+    )
     .map(({ slot, keys, bytes }) => ({
       kind: 'heavy-slot',
       rank: bigBytes(node, slot) >= bytes / 2 ? RANK.explainedSkew + 1 : RANK.heavySlot,
@@ -57,9 +60,11 @@ export const heavySlot: Judge = (node, all) =>
         `It holds about ${printSize(bytes)} in ${count(keys)} ${keys === 1 ? 'key' : 'keys'}.`,
         dataBytes(node) > 0 && `That is ${percent(bytes / dataBytes(node))} of the node's data.`,
       ],
-      remedy: 'Give its keys a finer hash tag, or split its big keys, before any resharding. To see what it holds:',
+      remedy:
+        'Give its keys a finer hash tag, or split its big keys, before any resharding. To see what it holds:',
       command: heatsink('scan', all.url),
-      avoid: 'Do not migrate it under load: MIGRATE blocks both nodes for each big key, and the skew only moves.',
+      avoid:
+        'Do not migrate it under load: MIGRATE blocks both nodes for each big key, and the skew only moves.',
     }))
 
 export const memoryFull: Judge = (node, all) => {
@@ -124,8 +129,11 @@ export const fallingHitRate: Judge = (node, all) => {
 
 export const massExpiry: Judge = (node, all) => {
   const [expired, rate] = [growth(node, 'expired_keys'), rateOf(node, 'expired_keys')]
-  const [before = 0, after = 0] = [node.before, node.after].map((info) => sum([...keysByDb(info ?? {}).values()]))
-  const usual = figureOf(node.before, 'expired_keys') / Math.max(figureOf(node.before, 'uptime_in_seconds'), 1)
+  const [before = 0, after = 0] = [node.before, node.after].map((info) =>
+    sum([...keysByDb(info ?? {}).values()]),
+  )
+  const usual =
+    figureOf(node.before, 'expired_keys') / Math.max(figureOf(node.before, 'uptime_in_seconds'), 1)
   // Short TTLs in a steady state expire many keys too, but at the usual rate, and as many are written.
   const unusual = before - after >= expired / 2 || (rate >= EXPIRY.timesUsual * usual && after < 1.2 * before)
   if (!(rate >= EXPIRY.perSecond && expired >= EXPIRY.shareOfKeys * before && unusual)) return []
@@ -139,7 +147,8 @@ export const massExpiry: Judge = (node, all) => {
         `The node went from ${count(before)} keys to ${count(after)}.`,
         hitRateLine(node),
       ],
-      remedy: 'Add a random part to these TTLs, and reload through sink.fetch. To see the next bunches coming:',
+      remedy:
+        'Add a random part to these TTLs, and reload through sink.fetch. To see the next bunches coming:',
       command: heatsink('scan', all.url),
       avoid: `${NO_FLUSH} Do not reload everything with one TTL: it will expire together again.`,
     },

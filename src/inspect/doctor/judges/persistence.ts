@@ -10,7 +10,9 @@ const REPEATED = { forks: 2, ms: 10 }
 
 function eventLine({ latency = [] }: NodeEvidence, names: RegExp) {
   const event = latency.find(({ name, ms }) => names.test(name) && ms >= STALL_MS)
-  return event && { ...event, line: `LATENCY has ${event.name} at ${time(event.ms)}, ${event.secondsAgo} s ago.` }
+  return (
+    event && { ...event, line: `LATENCY has ${event.name} at ${time(event.ms)}, ${event.secondsAgo} s ago.` }
+  )
 }
 
 export const forkStall: Judge = (node, all) => {
@@ -19,7 +21,10 @@ export const forkStall: Judge = (node, all) => {
   const forks = growth(node, 'total_forks')
   const running = after?.rdb_bgsave_in_progress === '1' || after?.aof_rewrite_in_progress === '1'
   const now = (forks > 0 && ms >= STALL_MS) || (forks >= REPEATED.forks && forks * ms >= REPEATED.ms)
-  const logged = trulySlow(node, ({ name, ms }) => /^(bgsave|bgrewriteaof|p?sync)$/.test(name) && ms >= STALL_MS)
+  const logged = trulySlow(
+    node,
+    ({ name, ms }) => /^(bgsave|bgrewriteaof|p?sync)$/.test(name) && ms >= STALL_MS,
+  )
   const event = eventLine(node, /^fork$/)
   if (!now && !(running && ms >= STALL_MS) && logged.length === 0 && !event) return []
   const past = logged.length > 0 ? rankOf(node, logged) : pastRank(event?.secondsAgo ?? 0)
@@ -29,13 +34,15 @@ export const forkStall: Judge = (node, all) => {
       rank: now ? blockingRank(node, forks * ms) : past,
       summary: 'The node stops each time that it forks to save or to feed a replica',
       evidence: [
-        ms > 0 && `The last fork took ${time(ms)}, with ${printSize(figureOf(after, 'used_memory_rss'))} resident.`,
+        ms > 0 &&
+          `The last fork took ${time(ms)}, with ${printSize(figureOf(after, 'used_memory_rss'))} resident.`,
         forks > 0 && `It forked ${times(forks)} in ${time(node.seconds * 1000)}.`,
         growth(node, 'sync_full') > 0 && 'A replica began a full sync.',
         slowlogLine(logged),
         event?.line,
       ],
-      remedy: 'Take snapshots on a replica and less often, and turn transparent huge pages off. The schedule is in:',
+      remedy:
+        'Take snapshots on a replica and less often, and turn transparent huge pages off. The schedule is in:',
       command: redisCli(all, address, 'CONFIG', 'GET', 'save'),
       avoid: 'Do not add a replica or run BGSAVE now: each forks again.',
     },
@@ -48,7 +55,9 @@ export const diskStall: Judge = (node, all) => {
   const saves = commandCost(node, ['save'])
   const logged = trulySlow(node, ({ name, ms }) => name === 'save' && ms >= STALL_MS / 2)
   const event = eventLine(node, /^aof-(write|fsync)/)
-  const failed = ['rdb_last_bgsave_status', 'aof_last_write_status'].filter((field) => after?.[field] === 'err')
+  const failed = ['rdb_last_bgsave_status', 'aof_last_write_status'].filter(
+    (field) => after?.[field] === 'err',
+  )
   const saving = saves.ms >= STALL_MS / 2
   const ranks = [
     failed.length > 0 && RANK.blocking,
@@ -62,7 +71,10 @@ export const diskStall: Judge = (node, all) => {
     failed.length > 0
       ? ['The node cannot write to its disk', 'Free space or fix permissions in its folder:', 'GET', 'dir']
       : saving || logged.length > 0
-        ? ['SAVE blocks the node until the dump is written', 'Make its caller use BGSAVE, on a replica. It is in:']
+        ? [
+            'SAVE blocks the node until the dump is written',
+            'Make its caller use BGSAVE, on a replica. It is in:',
+          ]
         : [
             'The node waits for its disk',
             'Move other I/O off this disk. If you can lose the writes made during a rewrite, skip fsync then:',
@@ -81,7 +93,11 @@ export const diskStall: Judge = (node, all) => {
         event?.line,
       ],
       remedy,
-      command: redisCli(all, address, ...(command.length ? ['CONFIG', ...command] : ['SLOWLOG', 'GET', '10'])),
+      command: redisCli(
+        all,
+        address,
+        ...(command.length ? ['CONFIG', ...command] : ['SLOWLOG', 'GET', '10']),
+      ),
       avoid: 'Do not restart the node or turn persistence off: what is not on disk would be lost.',
     },
   ]

@@ -10,7 +10,7 @@ const BIG_AT_REST = { bytes: 1024 * 1024, elements: 20_000 }
 
 const reaches = (size: KeySize | undefined, limit: typeof BIG_AT_REST) =>
   size !== undefined &&
-  ((size.bytes ?? 0) >= limit.bytes || (size.type !== 'string' && (size.elements ?? 0) >= limit.elements))
+  (size.bytes >= limit.bytes || (size.type !== 'string' && (size.elements ?? 0) >= limit.elements))
 
 export const isBigWhenUsed = (size: KeySize | undefined) => reaches(size, BIG_WHEN_USED)
 export const isBigAtRest = (size: KeySize | undefined) => reaches(size, BIG_AT_REST)
@@ -19,13 +19,10 @@ export const isBigAtRest = (size: KeySize | undefined) => reaches(size, BIG_AT_R
 export function sizeOf({ sizes }: NodeEvidence, key: Key, db?: number): KeySize | undefined {
   return sizes
     .filter((size) => size.key === key && (db === undefined || size.db === db))
-    .sort((a, b) => (b.bytes ?? b.elements ?? 0) - (a.bytes ?? a.elements ?? 0))[0]
+    .sort((a, b) => b.bytes - a.bytes)[0]
 }
 
 export function sizeLine({ type, elements, bytes }: KeySize): string {
-  const parts = [
-    elements !== undefined && type !== 'string' && `${count(elements)} elements`,
-    bytes !== undefined && `about ${printSize(bytes)}`,
-  ]
-  return `It is a ${type} of ${parts.filter(Boolean).join(' and ') || 'unknown size'}.`
+  const counted = elements !== undefined && type !== 'string' ? `${count(elements)} elements and ` : ''
+  return `It is a ${type} of ${counted}about ${printSize(bytes)}.`
 }

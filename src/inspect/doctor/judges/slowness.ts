@@ -3,7 +3,8 @@ import { RANK } from '../finding.ts'
 import { percent, time, times } from '../words.ts'
 
 /** Commands that are never slow of themselves. */
-const CONSTANT_TIME = /^(get|set|setex|incr|decr|ping|hget|sismember|zscore|expire|ttl|pttl|type|exists|info)$/
+const CONSTANT_TIME =
+  /^(get|set|setex|incr|decr|ping|hget|sismember|zscore|expire|ttl|pttl|type|exists|info)$/
 const LEAST_MS = 10
 
 /**
@@ -17,7 +18,7 @@ export function trulySlow(node: NodeEvidence, wanted: (entry: SlowEntry) => unkn
 }
 
 export function starved({ slowlog = [], sizes }: NodeEvidence): SlowEntry[] {
-  const large = new Set(sizes.filter(({ bytes = 0 }) => bytes >= 1024 ** 2).map(({ key }) => key))
+  const large = new Set(sizes.filter(({ bytes }) => bytes >= 1024 ** 2).map(({ key }) => key))
   return slowlog.filter(
     ({ name, keys, ms }) => ms >= LEAST_MS && CONSTANT_TIME.test(name) && !keys.some((key) => large.has(key)),
   )
