@@ -3,7 +3,8 @@ import { type CommandSpec, commandSpec, keysOf } from '../redis/commands.ts'
 import { type Argument, type Key, toArgument, toKey } from '../redis/key.ts'
 import type { Script } from '../redis/script.ts'
 import type { Engine } from './engine.ts'
-import { type Link, request } from './link.ts'
+import { type Link, type Route, request } from './link.ts'
+import { Aside } from './overload/aside.ts'
 
 /**
  * Sends commands on the application's connection for a call that it made on the sink. They keep their place
@@ -17,6 +18,7 @@ export class Commands {
   private readonly engine: Engine
   /** The scripts that each node has been sent in full. */
   private readonly loaded = new Map<string, Set<Script>>()
+  private aside: Aside | undefined
 
   constructor(engine: Engine) {
     this.engine = engine
@@ -42,10 +44,18 @@ export class Commands {
 
   /** For the engine's own bookkeeping, which passes whatever waits at the gate and is not counted. */
   evalAhead(script: Script, key: Key, args: readonly Argument[]): Promise<unknown> {
-    return this.runScript(script, key, async (name, body) => {
-      this.assertUsable()
-      return request(this.engine.link, 'ahead', key, name, [body, '1', toArgument(key), ...args])
-    })
+    return this.runScript(script, key, (name, body) =>
+      this.ask('ahead', key, name, [body, '1', toArgument(key), ...args]),
+    )
+  }
+
+  /** A command of the engine's own that passes the gate, is not counted, and never joins an open MULTI. */
+  async ask(route: Route, key: Key, name: string, args: readonly Argument[]): Promise<unknown> {
+    const { link, session, closed } = this.engine
+    if (closed) this.assertUsable()
+    if (!session.inMulti) return request(link, route, key, name, args)
+    this.aside ??= new Aside(link)
+    return this.aside.ask(key, name, args)
   }
 
   /** Ends the application's MULTI or WATCH in place of an EXEC that was refused. */

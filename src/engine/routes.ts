@@ -1,11 +1,12 @@
 import { HeatsinkError } from '../base/errors.ts'
 import { noop } from '../base/noop.ts'
-import { literalPrefix } from '../policy/glob.ts'
+import { escapeGlob, literalPrefix } from '../policy/glob.ts'
 import type { Policy } from '../policy/policy.ts'
 import { invalidPolicy, type Rule } from '../policy/schema.ts'
-import { type Key, toKey } from '../redis/key.ts'
+import { keysOf } from '../redis/commands.ts'
+import { type Argument, type Key, toKey } from '../redis/key.ts'
 import type { Engine } from './engine.ts'
-import { type Link, request } from './link.ts'
+import { type Form, type Link, request } from './link.ts'
 import type { Batch, Call, Permit } from './overload/call.ts'
 import { nameFor } from './reports.ts'
 
@@ -60,6 +61,11 @@ export class Routes {
     if (this.state instanceof Error) throw this.state
   }
 
+  /** The read goes on as a command, so that a sink on the dedicated client can share or cache it. */
+  takes(form: Form, args: readonly Argument[]): boolean {
+    return this.inUse && keysOf(form.spec, args).some((key) => this.linkOf(key))
+  }
+
   concerns({ spec, keys }: Call): boolean {
     if (!this.inUse) return false
     const session = spec.name === 'select' || (this.watching !== undefined && spec.effect === 'transaction')
@@ -79,27 +85,26 @@ export class Routes {
     // Heatsink's own bookkeeping for a key goes wherever that key does.
     const theirs = calls.some(({ own }) => own) ? keys.filter((key) => !isOwn(key, this.engine.link)) : keys
     const targets = new Set((theirs.length > 0 ? theirs : keys).map((key) => this.linkOf(key)))
-    const joinsWatch = batch === 'transaction' || names[0] === 'watch' || names[0] === 'multi'
+    const joinsWatch = batch === 'transaction' || names[0] === 'watch' || names[0] === 'exec'
     if (joinsWatch && this.watching) targets.add(this.watching)
-    if (
-      session.inMulti ||
-      (joinsWatch && !session.plain) ||
-      (batch !== 'transaction' && names[0] === 'multi')
-    )
-      targets.add(undefined)
+    // A MULTI that is sent command by command names no key, so it opens on the shared Redis.
+    if (session.inMulti || (joinsWatch && !session.plain)) targets.add(undefined)
 
     const [via] = targets
-    if (this.watching && (names[0] === 'unwatch' || names.includes('exec'))) {
-      if (names[0] === 'unwatch' || targets.size > 1)
-        request(this.watching, 'queued', '', 'unwatch', []).catch(noop)
+    const unwatches = names[0] === (session.inMulti ? 'discard' : 'unwatch')
+    if (this.watching && (unwatches || names.includes('exec'))) {
+      if (unwatches || targets.size > 1) request(this.watching, 'queued', '', 'unwatch', []).catch(noop)
       this.watching = undefined
     }
     if (targets.size > 1) {
       const routed = keys.find((key) => this.linkOf(key))
       const which =
         routed === undefined ? 'a watched key' : JSON.stringify(nameFor(routed, this.engine.policy))
+      const rest = session.inMulti
+        ? 'MULTI was sent to the shared one; use multi() in its pipelined form'
+        : 'the rest does not'
       return refused(
-        `One command or transaction cannot span two servers: ${which} lives on a dedicated Redis, and the rest does not`,
+        `One command or transaction cannot span two servers: ${which} lives on a dedicated Redis, and ${rest}`,
       )
     }
     if (!via) return SHARED
@@ -153,18 +158,18 @@ export class Routes {
   }
 
   private async findHidden(): Promise<Key | undefined> {
-    const { link, policy, session } = this.engine
+    const { link, policy, commands } = this.engine
     // Out of the command that is being judged. The PING waits for the connection and the slot map.
     await undefined
-    await request(link, 'ahead', '', 'ping', [])
+    await commands.ask('ahead', '', 'ping', [])
     // The server's `?` and classes match bytes, so it only narrows by prefix and the rule decides.
-    const pattern = this.rules.length === 1 ? `${literalPrefix(this.rules[0]?.match ?? '')}*` : '*'
+    const pattern =
+      this.rules.length === 1 ? `${escapeGlob(literalPrefix(this.rules[0]?.match ?? ''))}*` : '*'
     for (const { tag } of link.primaries()) {
       let cursor = '0'
       do {
-        if (session.inMulti) throw new Error('the client was inside MULTI')
         const args = [cursor, 'MATCH', pattern, 'COUNT', SCAN_COUNT]
-        const [next, keys] = (await request(link, 'primary', tag, 'scan', args)) as [Buffer, Buffer[]]
+        const [next, keys] = (await commands.ask('primary', tag, 'scan', args)) as [Buffer, Buffer[]]
         const hidden = keys.map(toKey).find((key) => policy.routeOf(key))
         if (hidden !== undefined) return hidden
         cursor = String(next)

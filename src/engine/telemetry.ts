@@ -85,9 +85,18 @@ export class Telemetry {
   /** Times a phase, as a span of its own when tracing. Returns the function that ends it. */
   begin(phase: Phase): () => void {
     const startedAt = this.clock.now()
-    const span = this.tracer?.startSpan(`heatsink.${phase}`)
+    const end = this.span(phase)
     return () => {
       this.record(phase, this.clock.now() - startedAt)
+      end()
+    }
+  }
+
+  /** Only the span, for a phase whose time is sampled elsewhere. */
+  span(phase: Phase): (error?: Error) => void {
+    const span = this.tracer?.startSpan(`heatsink.${phase}`)
+    return (error) => {
+      if (error) span?.setStatus({ code: STATUS_ERROR })
       span?.end()
     }
   }

@@ -81,7 +81,12 @@ const guard = section({
   maxBytes: z.optional(size),
   hot: flag,
   unlink: flag,
-})
+}).check(
+  z.refine(
+    (fields) => Object.values(fields).some(Boolean),
+    'guards nothing; give it maxElements, maxBytes, hot or unlink',
+  ),
+)
 
 export const overloadFields = {
   limit: z.optional(limit),

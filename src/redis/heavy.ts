@@ -106,6 +106,17 @@ const xrange: Describe = (args) =>
     ? entire('xlen', 'XRANGE with COUNT, page by page')(args)
     : undefined
 
+/** A negative count repeats members, so it is not bounded by the size. */
+const sample =
+  (length: string): Describe =>
+  (args) => {
+    const count = Number(args[1])
+    if (!Number.isInteger(count)) return undefined
+    const most = Math.abs(count)
+    const span = (size: number): number => (count < 0 && size > 0 ? most : Math.min(size, most))
+    return { sources: args.slice(0, 1), length, span, most, whole: false, alternative: 'a smaller count' }
+  }
+
 const COMBINE = 'SSCAN or ZSCAN, combined in the application or offline'
 
 const GROUPS: [names: string, describe: Describe][] = [
@@ -119,11 +130,14 @@ const GROUPS: [names: string, describe: Describe][] = [
   ['zrevrangebyscore', byRange('zcount', true)],
   ['zrangebylex', byRange('zlexcount', false)],
   ['zrevrangebylex', byRange('zlexcount', true)],
+  ['srandmember spop', sample('scard')],
+  ['hrandfield', sample('hlen')],
+  ['zrandmember zpopmin zpopmax', sample('zcard')],
   ['xrange xrevrange', xrange],
   ['sort sort_ro', entire(undefined, `a sorted set, read with ZRANGE over ${PAGES}`)],
   ['sunion sinter sdiff', entire('scard', COMBINE, all)],
   ['sunionstore sinterstore sdiffstore', entire('scard', COMBINE, afterDestination)],
-  ['zunion zinter zdiff', entire(undefined, COMBINE, counted)],
+  ['zunion zinter zdiff sintercard zintercard', entire(undefined, COMBINE, counted)],
   ['zunionstore zinterstore zdiffstore', entire(undefined, COMBINE, (args) => counted(args.slice(1)))],
 ]
 

@@ -76,11 +76,14 @@ function dedicatedLinks(
   own: RedisClient,
   clients: AttachOptions['dedicated'],
 ): Map<string, Link> {
+  const example = '{ dedicated: { sale: client } }'
+  if (clients !== undefined && (typeof clients !== 'object' || Array.isArray(clients) || isIoredis(clients)))
+    throw new HeatsinkError('INVALID_ARGUMENT', `dedicated must give each client a name: ${example}`)
   return new Map(
     Object.entries(clients ?? {}).map(([name, client]) => {
       const link = client === own ? undefined : adapter.linkTo(client)
       if (link) return [name, link]
-      const message = `dedicated[${shown(name)}] must be another client of the same library: { dedicated: { sale: client } }`
+      const message = `dedicated[${shown(name)}] must be another client from the same copy of ioredis: ${example}`
       throw new HeatsinkError('INVALID_ARGUMENT', message)
     }),
   )

@@ -130,18 +130,20 @@ export function registerMetrics(registry: MetricsRegistry, client: string, engin
 
 function metricFor({ name, help, samples }: Definition, engines: Map<string, Engine>): object {
   const type = name.endsWith('_total') ? 'counter' : 'gauge'
+  // Quantiles of several processes cannot be added up.
+  const aggregator = name.endsWith('_seconds') ? 'max' : 'sum'
   return {
     name,
     help,
     type,
-    aggregator: 'sum',
+    aggregator,
     reset(): void {},
     // The registry renames counters in place when it writes OpenMetrics, hence `this.name`.
     async get(this: { name: string }): Promise<object> {
       const values = [...engines].flatMap(([client, engine]) =>
         samples(engine.reports).map(({ value, labels }) => ({ value, labels: { client, ...labels } })),
       )
-      return { name: this.name, help, type, aggregator: 'sum', values }
+      return { name: this.name, help, type, aggregator, values }
     },
   }
 }

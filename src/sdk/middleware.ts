@@ -4,6 +4,7 @@ import { HeatsinkError } from '../base/errors.ts'
 import { TemplateInference } from '../detect/infer-template.ts'
 import type { Engine } from '../engine/engine.ts'
 import type { Gateway } from '../engine/overload/gateway.ts'
+import { shown } from '../policy/fields.ts'
 import { toKey } from '../redis/key.ts'
 import type { Adapter } from './adapter.ts'
 import { keyArgument } from './warm-items.ts'
@@ -27,6 +28,16 @@ export type Middleware<Request> = (
 
 const MAX_ROUTE_LENGTH = 128
 
+function checkOptions({ key: _, route, priority, ...others }: MiddlewareOptions<never>): void {
+  const [unknown] = Object.keys(others)
+  const problem =
+    (unknown !== undefined &&
+      `has no option ${shown(unknown)}; it takes key, route and priority, and limits come from the rules`) ||
+    (!/^(undefined|string|function)$/.test(typeof route) && 'takes text or a function as route') ||
+    (!/^(undefined|function)$/.test(typeof priority) && `takes a function as priority: () => 'low'`)
+  if (problem) throw new HeatsinkError('INVALID_ARGUMENT', `middleware() ${problem}`)
+}
+
 export function createMiddleware<Request extends Pick<IncomingMessage, 'method' | 'url'>>(
   options: MiddlewareOptions<Request>,
   engine: Engine,
@@ -38,6 +49,7 @@ export function createMiddleware<Request extends Pick<IncomingMessage, 'method' 
       'middleware() needs the key of each request: middleware({ key: (req) => `product:` + req.params.id })'
     throw new HeatsinkError('INVALID_ARGUMENT', message)
   }
+  checkOptions(options)
   const paths = new TemplateInference()
   const routeOf = (request: Request): string => {
     const { route } = options

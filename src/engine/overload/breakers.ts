@@ -9,6 +9,7 @@ import type { Emit } from '../events.ts'
 import type { Link } from '../link.ts'
 import { nameFor } from '../reports.ts'
 import { Breaker, type BreakerState } from './breaker.ts'
+import type { Permit } from './call.ts'
 import type { Deadlines } from './deadlines.ts'
 import { MAX_KEYS_WITH_STATE } from './limiter.ts'
 
@@ -62,8 +63,8 @@ export class Breakers {
     return circuits
   }
 
-  /** Lets a call through. Returns the function to call with its error, or with none. */
-  enter(circuits: readonly Circuit[], blocking: boolean, now: number): (error?: Error) => void {
+  /** Lets a call through. */
+  enter(circuits: readonly Circuit[], blocking: boolean): Permit {
     const epochs = circuits.map(({ breaker }) => breaker.enter())
     const record = (keyFailed: boolean, nodeFailed: boolean): void => {
       const at = this.parts.clock.now()
@@ -73,14 +74,18 @@ export class Breakers {
     }
     const slow = Math.min(...circuits.map(({ breaker }) => breaker.settings.slow))
     // A blocking command is meant to be slow.
-    const deadline = { at: now + slow, expire: () => record(!blocking, !blocking) }
-    this.deadlines.add(deadline)
-    return (error) => {
+    const deadline = { at: 0, expire: () => record(!blocking, !blocking) }
+    const start = (now: number): void => {
+      deadline.at = now + slow
+      this.deadlines.add(deadline)
+    }
+    const done = (error?: Error): void => {
       if (!this.deadlines.cancel(deadline)) return
       const failed = error !== undefined && !isRedirection(error) && !error.message.startsWith('NOSCRIPT')
       // An error such as WRONGTYPE shows that the node is well.
       record(failed, failed && isUnavailable(error))
     }
+    return { start, done }
   }
 
   /** Those that are not closed. */

@@ -16,10 +16,14 @@ export interface Call {
   rules: readonly (Rule | undefined)[]
   /** It can be answered without Redis, so it is also kept from a node that only `staleIfError` has given up on. */
   hasAnswer?: () => boolean
+  /** Its caller reports its own spans. */
+  traced?: boolean
 }
 
 /** Leave to send a command. */
 export interface Permit {
+  /** The gate calls this as the command leaves, which in a pipeline can be long after it was judged. */
+  start?: (now: number) => void
   /** Call with the command's error, or with none when it has been answered. */
   done?: (error?: Error) => void
   /** The dedicated Redis where its keys live. */

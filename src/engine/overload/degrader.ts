@@ -24,6 +24,11 @@ export type Fallback = (context: FallbackContext) => unknown
 /** Makes an answer in place of Redis's. */
 export type Substitute = (error: Error) => unknown
 
+/** Outside the gate, since a fallback is the application's code and may issue commands of its own. */
+export function answerWith(substitute: Substitute, error: Error): Promise<unknown> {
+  return Promise.resolve(error).then(substitute)
+}
+
 /** Finds another answer for a read that Redis will not give: the last known value, or else a fallback. */
 export class Degrader {
   private readonly engine: Engine

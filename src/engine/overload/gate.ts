@@ -1,9 +1,11 @@
+import { AsyncResource } from 'node:async_hooks'
 import { HeatsinkError } from '../../base/errors.ts'
 import { noop } from '../../base/noop.ts'
 import { isProtective, type Policy } from '../../policy/policy.ts'
 import { type CommandSpec, keysOf } from '../../redis/commands.ts'
-import type { Argument, Key } from '../../redis/key.ts'
+import { type Argument, type Key, toKey } from '../../redis/key.ts'
 import type { Engine } from '../engine.ts'
+import { request } from '../link.ts'
 import { Breakers } from './breakers.ts'
 import type { Batch, Call, Permit, Verdict } from './call.ts'
 import { Deadlines } from './deadlines.ts'
@@ -16,6 +18,8 @@ import { Ticket, type TicketHost } from './ticket.ts'
 
 /** After these, what was known about a key's size no longer holds. */
 const RESIZES = /^(del|unlink|rename(nx)?|ltrim|xtrim|zremrangeby\w+|\w+store|restore|copy|move)$/
+/** These touch no data, but name a key after their subcommand. */
+const INSPECTS = /^(object|memory|xinfo)$/
 
 /**
  * Where a rule can refuse, delay or redirect a command: limits, breakers, guards, degraded keys and keys that
@@ -23,6 +27,7 @@ const RESIZES = /^(del|unlink|rename(nx)?|ltrim|xtrim|zremrangeby\w+|\w+store|re
  */
 export class Gate implements TicketHost {
   active = false
+  readonly keepsOrder = true
   readonly judge: Judge
   readonly breakers: Breakers
   readonly deadlines: Deadlines
@@ -32,6 +37,8 @@ export class Gate implements TicketHost {
   private judging = false
   /** The refusal of a command inside the application's open MULTI, which must now run none of them. */
   private doomed: Error | undefined
+  /** Calls that wait under WATCH or inside MULTI, and would be wrong on another connection. */
+  private waitingInSession = 0
 
   constructor(engine: Engine) {
     const drain = (): void => this.holding.drain()
@@ -47,6 +54,10 @@ export class Gate implements TicketHost {
       isDegraded: (key, rule) => engine.degrader.isDegraded(key, rule),
       observed: (key) => engine.detector.count(key, 'wouldRefuse'),
     })
+  }
+
+  get inSession(): boolean {
+    return !this.engine.session.plain
   }
 
   /** Call when the policy, the bypass or the set of degraded keys has changed. */
@@ -76,7 +87,7 @@ export class Gate implements TicketHost {
   }
 
   describe(spec: CommandSpec, args: readonly Argument[], own = false): Call {
-    const keys = spec.effect === 'none' ? [] : keysOf(spec, args)
+    const keys = spec.effect === 'none' ? inspectedKeys(spec, args) : keysOf(spec, args)
     // Of an unknown command's arguments, only the first is likely to be a key.
     const ruled = spec.effect === 'unknown' ? keys.slice(0, 1) : keys
     const judged = this.judging && !own
@@ -101,7 +112,6 @@ export class Gate implements TicketHost {
     const { engine, holding } = this
     const now = engine.clock.now()
     const ordersAll =
-      !engine.session.plain ||
       (batch !== 'transaction' && calls.some(({ spec }) => changesSession(spec))) ||
       calls.some(({ spec }) => spec.effect === 'everything' || spec.name === 'watch')
     const ticket = new Ticket(
@@ -109,7 +119,7 @@ export class Gate implements TicketHost {
       calls,
       batch,
       { now, low: engine.scopes.current()?.low === true, ordersAll },
-      proceed,
+      engine.telemetry.tracer ? (verdicts) => proceed(this.traced(calls, verdicts)) : proceed,
     )
     if (ticket.retry(holding.blocks(ticket.keys, ordersAll), now)) return
     if (holding.size >= MAX_HELD) {
@@ -122,6 +132,14 @@ export class Gate implements TicketHost {
       if (settled) ticket.releases.push(() => settled(false))
     }
     ticket.releases.push(engine.telemetry.begin('queue'))
+    if (this.inSession || calls[0]?.spec.name === 'watch' || (ordersAll && calls[0]?.spec.name === 'multi')) {
+      this.waitingInSession++
+      ticket.releases.push(() => this.waitingInSession--)
+    }
+    // It is released from a timer, and must not go on in another caller's trace.
+    const context = new AsyncResource('heatsink')
+    const resume = ticket.proceed
+    ticket.proceed = (verdicts) => context.runInAsyncScope(resume, undefined, verdicts)
     engine.reader.turns.slowDown()
     holding.add(ticket)
   }
@@ -141,6 +159,7 @@ export class Gate implements TicketHost {
     const [first] = verdicts
     if (this.engine.session.inMulti) this.withinMulti(calls, verdicts)
     else if (batch === 'transaction' && first instanceof Error) this.endWatch(calls)
+    for (const verdict of verdicts) if (!(verdict instanceof Error)) verdict.start?.(this.engine.clock.now())
     ticket.proceed(verdicts)
     for (const release of ticket.releases) release()
     if (ticket.releases.length > 0) queueMicrotask(() => this.update())
@@ -163,11 +182,33 @@ export class Gate implements TicketHost {
 
   disconnected(): void {
     this.doomed = undefined
+    if (this.waitingInSession === 0) return
+    const message =
+      'The connection was lost, and its WATCH or MULTI with it, while the call waited at a limit'
+    this.holding.failAll(new HeatsinkError('CLOSED', message))
   }
 
   close(): void {
     this.abort()
     this.deadlines.close()
+    // Its EXEC will no longer pass through here. After a malformed command, Redis itself refuses it.
+    if (this.doomed) request(this.engine.link, 'queued', '', 'get', []).catch(noop)
+  }
+
+  /** Adds one span for the time that the calls spend on Redis. */
+  private traced(calls: readonly Call[], verdicts: Verdict[]): Verdict[] {
+    const isSent = (verdict: Verdict): verdict is Permit => !(verdict instanceof Error) && !verdict.via
+    let open = verdicts.filter(isSent).length
+    if (open === 0 || calls.some(({ own, traced }) => own || traced)) return verdicts
+    const end = this.engine.telemetry.span('redis')
+    return verdicts.map((verdict) => {
+      if (!isSent(verdict)) return verdict
+      const done = (error?: Error): void => {
+        verdict.done?.(error)
+        if (--open === 0) end(error)
+      }
+      return { done }
+    })
   }
 
   private update(): void {
@@ -194,6 +235,10 @@ export class Gate implements TicketHost {
       commands.endTransaction('unwatch').catch(noop)
     }
   }
+}
+
+function inspectedKeys({ name }: CommandSpec, [, key]: readonly Argument[]): Key[] {
+  return key !== undefined && INSPECTS.test(name) ? [toKey(key)] : []
 }
 
 function changesSession({ effect }: CommandSpec): boolean {

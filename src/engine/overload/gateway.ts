@@ -11,6 +11,8 @@ import { Ticket, type TicketHost } from './ticket.ts'
 
 /** Applies the policy's limits to requests that stand for keys, before the application does any work on them. */
 export class Gateway implements TicketHost {
+  readonly keepsOrder = false
+  readonly inSession = false
   readonly judge: Judge
   private readonly engine: Engine
   private readonly holding: Holding

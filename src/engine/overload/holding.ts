@@ -5,19 +5,27 @@ import { Ticker } from './ticker.ts'
 const POLL_MS = 2
 export const MAX_HELD = 100_000
 
+/**
+ * What keeps a call behind an earlier one: a change of the connection's state such as WATCH or FLUSHDB, a key
+ * that both name, or a brief wait that nobody asked for.
+ */
+export type Obstacle = 'session' | 'key' | 'pause'
+
 /** Something that the application has issued and that may not go yet. */
 export interface Held {
   readonly keys: readonly Key[]
   /** Nothing may pass it, and it may pass nothing. */
   readonly ordersAll: boolean
-  /** Returns true once it has gone or been refused. `blocked`: an earlier one that it must follow is still here. */
-  retry(blocked: boolean, now: number): boolean
+  /** It waits only for an answer from Redis, and until then nothing is sent past it. */
+  readonly pauses: boolean
+  /** Returns true once it has gone or been refused. */
+  retry(obstacle: Obstacle | undefined, now: number): boolean
   fail(error: Error): void
 }
 
 /**
  * The calls that wait at the gate, in the order in which they were issued. A call never passes an earlier one
- * on any of its keys. It may pass calls on other keys, unless either one `ordersAll`.
+ * on any of its keys. It may pass calls on other keys, unless either one `ordersAll` or the earlier one `pauses`.
  */
 export class Holding {
   private readonly clock: Clock
@@ -25,6 +33,7 @@ export class Holding {
   private queue: Held[] = []
   private readonly keys = new Set<Key>()
   private ordered = false
+  private paused = false
   private draining = false
 
   constructor(clock: Clock) {
@@ -48,14 +57,18 @@ export class Holding {
     return this.ordered
   }
 
-  /** A call with these keys would have to wait behind what is here. */
-  blocks(keys: readonly Key[], ordersAll: boolean): boolean {
-    return this.size > 0 && (this.ordered || ordersAll || keys.some((key) => this.keys.has(key)))
+  /** Why a call with these keys would have to wait behind what is here. */
+  blocks(keys: readonly Key[], ordersAll: boolean): Obstacle | undefined {
+    if (this.size === 0) return undefined
+    if (this.ordered || ordersAll) return 'session'
+    if (keys.some((key) => this.keys.has(key))) return 'key'
+    return this.paused ? 'pause' : undefined
   }
 
   add(held: Held): void {
     this.queue.push(held)
     this.ordered ||= held.ordersAll
+    this.paused ||= held.pauses
     for (const key of held.keys) this.keys.add(key)
     this.ticker.start()
   }
@@ -73,14 +86,14 @@ export class Holding {
 
   failAll(error: Error): void {
     for (const held of this.takeAll()) held.fail(error)
-    this.ticker.stop()
+    if (this.size === 0) this.ticker.stop()
   }
 
   private takeAll(): Held[] {
     const { queue } = this
     this.queue = []
     this.keys.clear()
-    this.ordered = false
+    this.ordered = this.paused = false
     return queue
   }
 }

@@ -97,18 +97,23 @@ export class Judge {
     }
     for (const { allowance, count } of taking) allowance.take(count)
     if (circuits.size === 0) return {}
-    return {
-      done: breakers.enter(
-        [...circuits],
-        calls.some(({ spec }) => spec.blocks),
-        now,
-      ),
-    }
+    const blocking = calls.some(({ spec }) => spec.blocks)
+    return breakers.enter([...circuits], blocking)
+  }
+
+  /** Starts to find out what `decide` will need to know. */
+  prepare(calls: readonly Call[], needs: readonly Need[], now: number): void {
+    for (const call of calls) if (call.judged) inspect(call, this.parts, this.remedies.sizes, now)
+    for (const { allowance, count } of needs) allowance.delay(count, false, now)
   }
 
   overLimit({ key, limit }: Need, retryAfterMs: number): OverloadError {
     const cause = `is over its limit of ${limit.perSecond} calls a second`
     return this.refusal('RATE_LIMITED', key, cause, retryAfterMs, limit.over === 'degrade')
+  }
+
+  tooSlow(key: Key, retryAfterMs: number): OverloadError {
+    return this.refusal('REDIS_SLOW', key, 'was not answered in time', retryAfterMs)
   }
 
   queueFull(keys: readonly Key[]): OverloadError {

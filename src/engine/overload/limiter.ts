@@ -57,7 +57,9 @@ export class Limiter {
       // Named by a digest, which keeps it off the hot key's own slot and keeps hidden names out of Redis's logs.
       const digest = createHash('sha1').update(toArgument(key)).digest('base64url')
       const bucket = `${link.keyPrefix}heatsink:limit:${this.door}:${digest}`
-      return Number(await commands.evalAhead(LEASE, bucket, [limit.perSecond, wanted, spent].map(String)))
+      const granted = await commands.evalAhead(LEASE, bucket, [limit.perSecond, wanted, spent].map(String))
+      warnings.withdraw('fleet-limit-local')
+      return Number(granted)
     }
     const failed = (): void => warnings.once('fleet-limit-local')
     return new FleetAllowance(limit, { clock, random, lease, changed: this.changed, failed }, now)

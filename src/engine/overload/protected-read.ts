@@ -1,11 +1,19 @@
-import { DEFAULT_BREAKER } from '../../policy/overload.ts'
+import { type BreakerSettings, DEFAULT_BREAKER } from '../../policy/overload.ts'
 import { isUnavailable } from '../../redis/errors.ts'
 import type { Key } from '../../redis/key.ts'
 import type { Engine } from '../engine.ts'
 import type { Form } from '../link.ts'
 import type { Call, Permit } from './call.ts'
-import type { Substitute } from './degrader.ts'
+import { answerWith, type Substitute } from './degrader.ts'
 import { OverloadError } from './errors.ts'
+
+/** The settings by which a read gives up on Redis. Undefined if no rule lets it. */
+export function patienceFor({ rules }: Call): BreakerSettings | undefined {
+  const rule = rules.find(
+    (each) => each && !each.observe && (each.breaker || each.staleIfError !== undefined),
+  )
+  return rule && (rule.breaker ?? DEFAULT_BREAKER)
+}
 
 /**
  * A read of a key under a protective rule. It passes the gate, and is answered in some other way if the gate
@@ -19,27 +27,24 @@ export function protectedRead(engine: Engine, form: Form, call: Call, loads: boo
   const scope = scopes.current()
   const substitute = (): Substitute | undefined =>
     scope?.exact ? undefined : degrader.substituteFor(form, call.args, !loads)
-  const rule = call.rules.find(
-    (each) => each && !each.observe && (each.breaker || each.staleIfError !== undefined),
-  )
+  const patience = patienceFor(call)
   const key = call.keys[0] as Key
+  call.traced = loads
   call.hasAnswer = () => loads || substitute() !== undefined
 
   return new Promise((resolve, reject) => {
     const degrade = (error: Error): boolean => {
       const answer = substitute()
-      if (answer) resolve((async () => answer(error))())
+      if (answer) resolve(answerWith(answer, error))
       return answer !== undefined
     }
-    const unavailable = (cause: string): OverloadError =>
-      gate.judge.refusal('REDIS_SLOW', key, cause, (rule?.breaker ?? DEFAULT_BREAKER).openFor)
+    const { openFor } = patience ?? DEFAULT_BREAKER
 
     const send = ({ done, via }: Permit): void => {
-      const deadline = rule && {
-        at:
-          engine.clock.now() + (link.isReady() ? (rule.breaker ?? DEFAULT_BREAKER).slow : patienceOffline()),
+      const deadline = patience && {
+        at: engine.clock.now() + (link.isReady() || !isKnown() ? patience.slow : 0),
         expire(): void {
-          const error = unavailable('was not answered in time')
+          const error = gate.judge.tooSlow(key, openFor)
           if (!degrade(error) && loads) reject(error)
         },
       }
@@ -54,15 +59,13 @@ export function protectedRead(engine: Engine, form: Form, call: Call, loads: boo
           const open = deadline && gate.deadlines.cancel(deadline)
           done?.(error)
           if (!open || !isUnavailable(error)) reject(error)
-          else if (!degrade(error)) reject(loads ? unavailable('could not be read') : error)
+          else if (!degrade(error))
+            reject(loads ? gate.judge.refusal('REDIS_SLOW', key, 'could not be read', openFor) : error)
         },
       )
     }
     // A value that is known need not wait for a reconnect. A first connection deserves the usual time.
-    const patienceOffline = (): number =>
-      engine.lastKnown.recall(form, call.args, engine.clock.now())
-        ? 0
-        : (rule?.breaker ?? DEFAULT_BREAKER).slow
+    const isKnown = (): boolean => engine.lastKnown.recall(form, call.args, engine.clock.now()) !== undefined
 
     gate.submit([call], 'single', ([verdict = {}]) => {
       if (!(verdict instanceof Error)) send(verdict)

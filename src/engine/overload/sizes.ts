@@ -2,8 +2,7 @@ import { LRUCache } from 'lru-cache'
 import type { Clock } from '../../base/clock.ts'
 import { LENGTH_OF } from '../../redis/heavy.ts'
 import { type Argument, detach, type Key, toArgument } from '../../redis/key.ts'
-import { type Link, request } from '../link.ts'
-import type { Session } from '../session.ts'
+import type { Commands } from '../commands.ts'
 
 const REFRESH_AFTER_MS = 1000
 /** An older size is not used at all. */
@@ -20,9 +19,8 @@ interface Size {
 }
 
 export interface SizesParts {
-  link: Link
   clock: Clock
-  session: Session
+  commands: Commands
 }
 
 /** How many elements guarded keys hold, asked of Redis on first sight and then at most once a second. */
@@ -42,8 +40,6 @@ export class Sizes {
   /** The reply to a counting command, or `undefined` while it is awaited. Without a name, the type decides. */
   of(key: Key, name: string | undefined, rest: readonly Argument[], now: number): number | undefined {
     const size = this.entry(key, [name, ...rest].join(' '))
-    // Inside the application's MULTI nothing can be asked.
-    if (this.parts.session.inMulti) return size.elements ?? 0
     if (size.askedAt === undefined && now - size.at >= REFRESH_AFTER_MS) this.ask(size, key, name, rest, now)
     if (now - size.at < FORGET_AFTER_MS) return size.elements
     return now - (size.askedAt ?? now) < TIMEOUT_MS ? undefined : (size.elements ?? 0)
@@ -72,11 +68,11 @@ export class Sizes {
   }
 
   private ask(size: Size, key: Key, name: string | undefined, rest: readonly Argument[], now: number): void {
-    const { link, session, clock } = this.parts
+    const { commands, clock } = this.parts
     const call = async (command: string, args: readonly Argument[]): Promise<unknown> => {
       // Out of the command that is being judged.
       await undefined
-      return session.inMulti ? 0 : request(link, 'queued', key, command, [toArgument(key), ...args])
+      return commands.ask('queued', key, command, [toArgument(key), ...args])
     }
     const count = async (): Promise<unknown> => {
       const length = name ?? LENGTH_OF[String(await call('type', []))]

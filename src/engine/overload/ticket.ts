@@ -1,10 +1,14 @@
 import type { Key } from '../../redis/key.ts'
 import type { Batch, Call, Permit, Verdict } from './call.ts'
-import type { Held } from './holding.ts'
+import type { Held, Obstacle } from './holding.ts'
 import type { Judge, Need, Wait } from './judge.ts'
 
 export interface TicketHost {
   judge: Judge
+  /** The calls are commands on one connection, whose order matters. */
+  readonly keepsOrder: boolean
+  /** That connection is under WATCH or inside MULTI. */
+  readonly inSession: boolean
   /** Where the calls' keys live. `undefined` while that is being checked. */
   route(calls: readonly Call[], batch: Batch): Permit | Error | undefined
   decided(ticket: Ticket, verdicts: Verdict[]): void
@@ -17,9 +21,10 @@ export class Ticket implements Held {
   readonly keys: readonly Key[]
   readonly issuedAt: number
   ordersAll: boolean
+  pauses = false
   /** What to undo when it leaves the gate. */
   readonly releases: (() => void)[] = []
-  readonly proceed: (verdicts: Verdict[]) => void
+  proceed: (verdicts: Verdict[]) => void
   private readonly host: TicketHost
   private readonly low: boolean
   private readonly mustOrderAll: boolean
@@ -27,6 +32,7 @@ export class Ticket implements Held {
   private readonly units: { calls: readonly Call[]; needs: Need[] }[]
   private readonly verdicts: Verdict[] = []
   private queued = false
+  private prepared = false
 
   constructor(
     host: TicketHost,
@@ -50,12 +56,20 @@ export class Ticket implements Held {
     })
   }
 
-  retry(blocked: boolean, now: number): boolean {
+  retry(obstacle: Obstacle | undefined, now: number): boolean {
     const { host, units, verdicts } = this
+    if (!obstacle) {
+      // Known only at its turn, since the MULTI or WATCH before it may have waited too.
+      this.ordersAll = this.mustOrderAll || host.inSession
+      this.pauses = false
+    }
     while (verdicts.length < units.length) {
       const { calls, needs } = units[verdicts.length] as Ticket['units'][number]
-      const outcome = blocked ? this.behindOthers(needs, now) : this.judge(calls, needs, now)
-      if (!outcome) return false
+      const outcome = obstacle ? this.behindOthers(obstacle, needs, now) : this.judge(calls, needs, now)
+      if (!outcome) {
+        if (!obstacle || obstacle === 'pause') this.prepare(now)
+        return false
+      }
       verdicts.push(outcome)
     }
     host.decided(this, verdicts)
@@ -67,28 +81,38 @@ export class Ticket implements Held {
     this.host.decided(this, this.verdicts)
   }
 
+  /** Asks Redis now for all that the calls will need, or each would wait for its own round trip in turn. */
+  private prepare(now: number): void {
+    if (this.prepared) return
+    this.prepared = true
+    for (const { calls, needs } of this.units.slice(this.verdicts.length))
+      this.host.judge.prepare(calls, needs, now)
+  }
+
   private judge(calls: readonly Call[], needs: Need[], now: number): Verdict | undefined {
     const routed = this.host.route(calls, this.batch)
     if (!routed || routed instanceof Error || routed.via) return routed
     const outcome = this.host.judge.decide(calls, needs, this.low, now)
     if (outcome instanceof Error || !('for' in outcome)) return outcome
-    // Waiting for a size is brief, and nobody asked for it, so it must not change the order of anything.
-    this.ordersAll = this.mustOrderAll || outcome.for === 'size'
-    return outcome.for === 'size' ? undefined : this.overLimit(outcome, now)
+    if (outcome.for === 'tokens' && (outcome.delay !== undefined || outcome.need.limit.over === 'wait'))
+      return this.overLimit(outcome, now)
+    // A size or a lease is on its way. Nobody asked for this wait, so it must not change the order of anything.
+    this.pauses = this.host.keepsOrder
+    return undefined
   }
 
   /** A call that must follow others can be turned away at once, if it could never get its turn in time. */
-  private behindOthers(needs: readonly Need[], now: number): Error | undefined {
+  private behindOthers(obstacle: Obstacle, needs: readonly Need[], now: number): Error | undefined {
     // A pipeline goes as one, so a refusal cannot be handed over while the rest is blocked.
     if (this.batch === 'pipeline') return undefined
+    // Until its turn, it is not known which transaction a refusal would end.
+    if (obstacle === 'session') return undefined
     const need = needs.find(({ limit, rule }) => limit.over === 'wait' && !rule.observe)
     return need && this.overLimit({ for: 'tokens', need, delay: 0 }, now)
   }
 
   private overLimit({ need, delay }: Extract<Wait, { for: 'tokens' }>, now: number): Error | undefined {
     const { limit, allowance } = need
-    // The fleet's answer is on its way, and takes at most its own short timeout.
-    if (delay === undefined && limit.over !== 'wait') return undefined
     const ahead = this.queued ? 0 : allowance.queued
     const turnIn = (delay ?? 0) + (ahead * 1000) / limit.perSecond
     const waits = limit.over === 'wait' && !this.low && ahead < limit.maxQueue

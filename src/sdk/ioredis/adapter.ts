@@ -6,14 +6,16 @@ import { IoredisLink } from './link.ts'
 import { hookPipelines } from './pipelines.ts'
 import { hookReads } from './reads.ts'
 import { hookTransactions } from './transactions.ts'
-import { type Client, isIoredis } from './types.ts'
+import { type Client, commandClassOf, isIoredis } from './types.ts'
 
 export function ioredisAdapter(client: Client): Adapter {
   const link = new IoredisLink(client, true)
   return {
     link,
     prefixed: (name) => link.prefixed(name),
-    linkTo: (other) => (isIoredis(other) ? new IoredisLink(other, false) : undefined),
+    // Commands that one copy of ioredis built are handed to the other client as they are.
+    linkTo: (other) =>
+      isIoredis(other) && commandClassOf(other) === link.Command ? new IoredisLink(other, false) : undefined,
     install(engine, clientEnded) {
       const hooks = new Hooks(client, true)
       const tap = new CommandTap(client, engine, link)

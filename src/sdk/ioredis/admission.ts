@@ -1,6 +1,7 @@
 import type { Engine } from '../../engine/engine.ts'
 import type { Form } from '../../engine/link.ts'
 import type { Call, Permit, Verdict } from '../../engine/overload/call.ts'
+import { answerWith, type Substitute } from '../../engine/overload/degrader.ts'
 import { OverloadError } from '../../engine/overload/errors.ts'
 import type { CommandSpec } from '../../redis/commands.ts'
 import type { IoredisLink } from './link.ts'
@@ -10,6 +11,8 @@ import type { Client, Command } from './types.ts'
 /** A command on its way through the gate. */
 export interface Applicant {
   call: Call
+  /** Another answer for a read, if one is known. */
+  substitute(): Substitute | undefined
   /** Acts on the verdict. True if the command is to be sent as usual; otherwise its promise will settle. */
   apply(verdict: Verdict): boolean
 }
@@ -20,10 +23,11 @@ export function applicant(engine: Engine, command: Command, call: Call, form: Fo
   call.hasAnswer = () => substitute() !== undefined
   return {
     call,
+    substitute,
     apply(verdict) {
       if (verdict instanceof Error) {
         const answer = verdict instanceof OverloadError && verdict.degradable && substitute()
-        if (answer) settleWith(command, (async () => answer(verdict))())
+        if (answer) settleWith(command, answerWith(answer, verdict))
         else command.reject(verdict)
         return false
       }
@@ -34,6 +38,10 @@ export function applicant(engine: Engine, command: Command, call: Call, form: Fo
       }
       const { done } = verdict
       if (done) onSettled(command, (ok, outcome) => done(ok ? undefined : (outcome as Error)))
+      if (form && engine.lastKnown.inUse && engine.session.plain) {
+        const sentAt = engine.clock.now()
+        onSettled(command, (ok, raw) => ok && engine.lastKnown.remember(form, call.args, raw, sentAt))
+      }
       unlinkIfAsked(engine, command, call)
       return true
     },

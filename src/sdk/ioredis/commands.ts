@@ -135,7 +135,8 @@ export class CommandTap {
     if (command[SEEN] || key === undefined || this.client.options.enableAutoPipelining) return false
     const mayBeHot = engine.reader.seesAll || (engine.hotKeys.size > 0 && engine.hotKeys.get(toKey(key)))
     const form = mayBeHot && this.formOf(command)
-    const answer = form && form.spec.name !== 'mget' && engine.reader.offer(form, command.args)
+    const offered = form && form.spec.name !== 'mget' && !engine.routes.takes(form, command.args)
+    const answer = offered && engine.reader.offer(form, command.args)
     if (!answer) return false
     settleWith(command, answer)
     return true

@@ -8,7 +8,8 @@ import { applicant, callsFor } from './admission.ts'
 import { AutoPipelines } from './auto-pipelines.ts'
 import type { CommandTap } from './commands.ts'
 import type { IoredisLink } from './link.ts'
-import { resolveWith, withCallback } from './settle.ts'
+import { resolveWith, resultOf, withCallback } from './settle.ts'
+import { withStandby } from './standby.ts'
 import { submitWhole } from './transactions.ts'
 import type { Client, Command, Pipeline, PipelineResult } from './types.ts'
 
@@ -47,6 +48,7 @@ export function hookPipelines(
             )
           if (!results) return exec.apply(pipeline, given)
           pipeline.nodeifiedPromise = true
+          // A pipeline that went to Redis as it is has resolved itself by then, and this changes nothing.
           results.then((all) => pipeline.resolve(all as PipelineResult[]), pipeline.reject)
           return withCallback(pipeline.promise, given[0])
         }
@@ -108,9 +110,10 @@ export function hookPipelines(
         const goes = applicants.map(({ apply }, index) => apply(verdicts[index] ?? {}))
         const going = commands.filter((_, index) => goes[index])
         const others = Promise.all(
-          commands.map((command, index) => (goes[index] ? undefined : resultOf(command))),
+          commands.map((command, index) => (goes[index] ? undefined : resultOf(command.promise))),
         )
-        const sent = going.length > 0 ? send(going, create) : []
+        const admitted = applicants.filter((_, index) => goes[index])
+        const sent = going.length > 0 ? withStandby(engine, admitted, send(going, create)) : []
         resolve(Promise.all([others, sent]).then(([results, answers]) => merge(results, answers)))
       })
     })
@@ -142,13 +145,6 @@ function send(commands: readonly Command[], create: () => Pipeline): Promise<Pip
   const pipeline = create()
   for (const command of commands) pipeline.sendCommand(command)
   return pipeline.exec() as Promise<PipelineResult[]>
-}
-
-function resultOf({ promise }: Command): Promise<PipelineResult> {
-  return promise.then(
-    (value) => [null, value],
-    (error) => [error],
-  )
 }
 
 /** Fills the gaps in `results` with `answers`, in order. */

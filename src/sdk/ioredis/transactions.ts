@@ -5,7 +5,7 @@ import type { Hooks } from '../hooks.ts'
 import { callsFor, dedicatedClient, unlinkIfAsked } from './admission.ts'
 import type { CommandTap } from './commands.ts'
 import { withCallback } from './settle.ts'
-import type { Client, Command, Pipeline } from './types.ts'
+import type { Client, Command, Pipeline, PipelineResult } from './types.ts'
 
 /** Takes each `multi()` through the gate as a whole, before any of it is sent. */
 export function hookTransactions(hooks: Hooks, engine: Engine, tap: CommandTap): void {
@@ -39,6 +39,10 @@ export function hookTransactions(hooks: Hooks, engine: Engine, tap: CommandTap):
   }
 }
 
+function firstError(results: PipelineResult[] | null): Error | undefined {
+  return results?.find(([error]) => error)?.[0] ?? undefined
+}
+
 /** Sends all of a pipeline that holds a transaction, or none of it. `refused` gives the outcome of the latter. */
 export function submitWhole(
   engine: Engine,
@@ -60,7 +64,7 @@ export function submitWhole(
       for (const [index, command] of commands.entries()) unlinkIfAsked(engine, command, calls[index] as Call)
       const sent = send()
       const { done } = verdict
-      if (done) sent.then(() => done(), done)
+      if (done) sent.then((results) => done(firstError(results as PipelineResult[] | null)), done)
       resolve(sent)
     })
   })
