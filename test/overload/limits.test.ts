@@ -48,6 +48,14 @@ describe.each(await setupsForFile())('$name', ({ open, direct, serverOf, cluster
     expect(sink.stats().waiting).toBe(0)
   })
 
+  test('a transaction stays behind the calls that are let go together with it', async () => {
+    const { redis, clock } = await open(limited({ ...WAIT, burst: 5 }))
+    await times(5, () => redis.incr(K))
+    const calls = [redis.incr(K), redis.get(K), redis.multi().incr(K).exec().then(codes), redis.get(FREE)]
+    clock.jump(1000)
+    expect(await advancing(clock, Promise.all(calls))).toEqual([6, '6', [7], null])
+  })
+
   test('random programs give the answers of a model, however their calls wait', async () => {
     const { redis, clock } = await open(limited({ ...WAIT, perSecond: 200, burst: 3 }))
     const random = seededRandom(7)

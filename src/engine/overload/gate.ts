@@ -13,6 +13,7 @@ import { inspect } from './guard.ts'
 import { Holding, MAX_HELD } from './holding.ts'
 import { Judge } from './judge.ts'
 import { Limiter } from './limiter.ts'
+import { Released } from './released.ts'
 import { Sizes } from './sizes.ts'
 import { Ticket, type TicketHost } from './ticket.ts'
 
@@ -34,6 +35,7 @@ export class Gate implements TicketHost {
   readonly holding: Holding
   private readonly engine: Engine
   private readonly sizes: Sizes
+  private readonly released: Released
   private judging = false
   /** The refusal of a command inside the application's open MULTI, which must now run none of them. */
   private doomed: Error | undefined
@@ -46,6 +48,7 @@ export class Gate implements TicketHost {
     this.holding = new Holding(engine.clock)
     this.deadlines = new Deadlines(engine.clock)
     this.breakers = new Breakers(engine, this.deadlines)
+    this.released = new Released(engine)
     this.sizes = new Sizes(engine, drain)
     this.judge = new Judge(engine, {
       limiter: new Limiter(engine, 'client', drain),
@@ -139,9 +142,17 @@ export class Gate implements TicketHost {
     // It is released from a timer, and must not go on in another caller's trace.
     const context = new AsyncResource('heatsink')
     const resume = ticket.proceed
-    ticket.proceed = (verdicts) => context.runInAsyncScope(resume, undefined, verdicts)
+    const followed = (verdict: Verdict): Verdict =>
+      batch === 'single' && !calls[0]?.own && isSent(verdict)
+        ? this.released.follow(ticket.keys, verdict)
+        : verdict
+    ticket.proceed = (verdicts) => context.runInAsyncScope(resume, undefined, verdicts.map(followed))
     engine.reader.turns.slowDown()
     holding.add(ticket)
+  }
+
+  wouldOvertake(keys: readonly Key[]): boolean {
+    return this.released.mayBePassed(keys)
   }
 
   route(calls: readonly Call[], batch: Batch): Permit | Error | undefined {
@@ -182,6 +193,7 @@ export class Gate implements TicketHost {
 
   disconnected(): void {
     this.doomed = undefined
+    this.released.reset()
     if (this.waitingInSession === 0) return
     const message =
       'The connection was lost, and its WATCH or MULTI with it, while the call waited at a limit'
@@ -197,7 +209,6 @@ export class Gate implements TicketHost {
 
   /** Adds one span for the time that the calls spend on Redis. */
   private traced(calls: readonly Call[], verdicts: Verdict[]): Verdict[] {
-    const isSent = (verdict: Verdict): verdict is Permit => !(verdict instanceof Error) && !verdict.via
     let open = verdicts.filter(isSent).length
     if (open === 0 || calls.some(({ own, traced }) => own || traced)) return verdicts
     const end = this.engine.telemetry.span('redis')
@@ -235,6 +246,10 @@ export class Gate implements TicketHost {
       commands.endTransaction('unwatch').catch(noop)
     }
   }
+}
+
+function isSent(verdict: Verdict): verdict is Permit {
+  return !(verdict instanceof Error) && !verdict.via
 }
 
 function inspectedKeys({ name }: CommandSpec, [, key]: readonly Argument[]): Key[] {

@@ -9,6 +9,8 @@ export interface TicketHost {
   readonly keepsOrder: boolean
   /** That connection is under WATCH or inside MULTI. */
   readonly inSession: boolean
+  /** A batch on these keys would overtake a command that has left the gate, but not yet the client. */
+  wouldOvertake?(keys: readonly Key[]): boolean
   /** Where the calls' keys live. `undefined` while that is being checked. */
   route(calls: readonly Call[], batch: Batch): Permit | Error | undefined
   decided(ticket: Ticket, verdicts: Verdict[]): void
@@ -62,6 +64,7 @@ export class Ticket implements Held {
       // Known only at its turn, since the MULTI or WATCH before it may have waited too.
       this.ordersAll = this.mustOrderAll || host.inSession
       this.pauses = false
+      if (this.batch !== 'single' && host.wouldOvertake?.(this.keys)) return false
     }
     while (verdicts.length < units.length) {
       const { calls, needs } = units[verdicts.length] as Ticket['units'][number]
