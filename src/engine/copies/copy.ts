@@ -17,6 +17,7 @@ const GRACE_MS = 100
 const JOIN_UNTIL = 0.9
 const MAX_WAIT_MS = 250
 const RETRY_MS = 1000
+const POLL_MS = 1000
 const US_PER_MS = 1000
 
 /** One version of a copy that this process may read. Its times are by the local clock, and err on the early side. */
@@ -123,7 +124,9 @@ export class Copy {
 
   /** A claim is also how a process learns that it is its turn to reconcile. */
   tick(now: number): void {
-    if (this.isReadable(now) && now - this.claimedAt > RECONCILE_MS) this.sync(now)
+    if (!this.isReadable(now) || now - this.claimedAt < POLL_MS) return
+    const age = now - (this.lease as Lease).bornAt
+    if (age > RECONCILE_MS && age < lifeFor(this.spread.maxStale) * JOIN_UNTIL) this.sync(now)
   }
 
   private sync(now: number): void {
@@ -178,10 +181,16 @@ export class Copy {
       }
     }
     if (!isCurrent()) return
-    if (this.isReadable(this.engine.clock.now()) && reads.every((read) => lease.fields.has(read)))
-      this.setbacks = 0
-    else this.backOff(MAX_WAIT_MS)
+    this.pace(lease, reads)
     if (reconcile === 1 && lease.fields.size > 0) await this.reconcile(lease, isCurrent)
+  }
+
+  /** A read that cannot be copied must not delay the renewal of those that can. */
+  private pace(lease: Lease, asked: readonly Read[]): void {
+    const now = this.engine.clock.now()
+    if (!this.isReadable(now)) this.backOff(MAX_WAIT_MS)
+    else if (asked.every((read) => lease.fields.has(read))) this.setbacks = 0
+    else this.backOff(Math.min(MAX_WAIT_MS, lease.until - now))
   }
 
   /** Finds a change that no invalidation reported, and a copy that something else has written to. */
