@@ -100,7 +100,12 @@ export const SAMPLES: Sample[] = [
   sample('REDIS0012', 25, [time, listpack(['a', 'b', '0'])], ['hash', 'listpackex', 1]),
   sample('REDIS0013', 26, stream(4), ['stream', 'stream', 3], [243, 2, 'meta', MODULE_ITEMS, 'more', 0]),
   sample('REDIS0014', 27, stream(5), ['stream', 'stream', 3]),
-  sample('REDIS0014', 28, [4, 1, 9, 0, 0, long, 1, 1, time, 2, 2, time, 9, 3, a], ['array', 'array', 4]),
+  sample(
+    'REDIS0014',
+    28,
+    [4, 1, 9, 0, 0, long, 1, 1, time, 2, 2, time, 9, 3, a],
+    ['array', 'sliced-array', 4],
+  ),
   sample('REDIS0015', 29, [1, 2, a, long, listpack(['0', 'x', 'y'])], ['hash', 'template-listpack', 2]),
   sample('REDIS0015', 30, listpack(['5', 'x', 'y']), ['hash', 'template-listpack', 2], template),
   sample('REDIS0015', 31, [0, listpack(['a', 'b']), long, b], ['hash', 'template-array', 2]),

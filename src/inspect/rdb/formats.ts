@@ -76,7 +76,7 @@ const REDIS: Record<number, Entry> = {
   25: key('hash', 'listpackex', packed(LISTPACK, { ...TRIPLES, ...EARLIEST_TTL })),
   26: key('stream', 'stream', stream(4)),
   27: key('stream', 'stream', stream(5)),
-  28: key('array', 'array', readArray),
+  28: key('array', 'sliced-array', readArray),
   29: key('hash', 'template-listpack', templates.readNamesAndPackedValues),
   30: key('hash', 'template-listpack', templates.readPackedValues),
   31: key('hash', 'template-array', templates.readNamesAndListedValues),

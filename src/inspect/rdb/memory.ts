@@ -47,8 +47,9 @@ export class Memory {
   readonly bareLists: boolean
   readonly listNode: number
   readonly radixNode: number
-  readonly #roundsStrings: boolean
-  readonly #roundsBlocks: boolean
+  /** Releases differ in where they count what was asked for, and where what the allocator gave. */
+  readonly #rounds: { blocks: boolean; streamBlocks: boolean; stringsFrom: number }
+  readonly #tableHead: number
   readonly #namePlace: 'apart' | 'in entry' | 'in object'
   readonly #bucketed: boolean
   readonly #joinsPairs: boolean
@@ -62,8 +63,13 @@ export class Memory {
     this.listNode = since(700) ? 40 : 32
     // Older releases charge a flat 30 words for each node.
     this.radixNode = since(804, 801) ? 24 : 244
-    this.#roundsStrings = since(602)
-    this.#roundsBlocks = since(700)
+    const byRequest = since(806, never)
+    this.#rounds = {
+      blocks: since(700) && !byRequest,
+      streamBlocks: since(602),
+      stringsFrom: byRequest ? 32 : since(602) ? 0 : never,
+    }
+    this.#tableHead = since(700) ? 56 : 96
     this.#namePlace = since(802, 801) ? 'in object' : since(never, 800) ? 'in entry' : 'apart'
     this.#bucketed = since(never, 801)
     this.#joinsPairs = since(806, 801)
@@ -74,7 +80,7 @@ export class Memory {
   key(nameLength: number, expires: boolean): number {
     if (this.#namePlace === 'apart') return OBJECT + TABLE_ENTRY + this.string(nameLength)
     if (this.#namePlace === 'in entry') return OBJECT + allocated(2 * POINTER + 1 + sdsSize(nameLength))
-    return allocated(namedObject(nameLength, expires))
+    return this.block(namedObject(nameLength, expires))
   }
 
   /** What a string adds to `key` if it shares the object's allocation, or -1 if it is too long to. */
@@ -82,24 +88,24 @@ export class Memory {
     const size = length + 4
     if (this.#namePlace !== 'in object') {
       if (length > MAX_EMBEDDED_STRING) return -1
-      return this.#roundsBlocks ? allocated(OBJECT + size) - OBJECT : length + 2
+      return this.#rounds.blocks ? allocated(OBJECT + size) - OBJECT : length + 2
     }
     const object = namedObject(nameLength, expires)
-    return object + size > CACHE_LINE ? -1 : allocated(object + size) - allocated(object)
+    return object + size > CACHE_LINE ? -1 : this.block(object + size) - this.block(object)
   }
 
   string(length: number): number {
-    return this.#roundsStrings ? allocated(sdsSize(length)) : sdsSize(length)
+    return length >= this.#rounds.stringsFrom ? allocated(sdsSize(length)) : sdsSize(length)
   }
 
-  /** A listpack, ziplist or intset. */
+  /** An object, listpack, ziplist or intset. */
   block(length: number): number {
-    return this.#roundsBlocks ? allocated(length) : length
+    return this.#rounds.blocks ? allocated(length) : length
   }
 
   /** A block of stream entries. The newest has room set aside for more. */
   streamBlock(length: number, newest: boolean): number {
-    return this.#roundsStrings ? allocated(Math.max(length, newest ? STREAM_RESERVE : 0)) : length
+    return this.#rounds.streamBlocks ? allocated(Math.max(length, newest ? STREAM_RESERVE : 0)) : length
   }
 
   /** A hash's field and value. */
@@ -127,7 +133,7 @@ export class Memory {
     const slots = powerOfTwoFor(Math.max(count, 4))
     // Soon after it doubles, a table may or may not still hold its old half.
     const old = count < slots * 0.75 ? slots / 4 : 0
-    return (this.#roundsBlocks ? 56 : 96) + (slots + old) * POINTER + count * this.#tableEntry
+    return this.#tableHead + (slots + old) * POINTER + count * this.#tableEntry
   }
 }
 
