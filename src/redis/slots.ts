@@ -1,4 +1,5 @@
 import { type Key, toArgument } from './key.ts'
+import { toWire } from './resp/wire.ts'
 
 export const SLOT_COUNT = 16384
 
@@ -11,13 +12,13 @@ const CRC_TABLE = Uint16Array.from({ length: 256 }, (_, byte) => {
 
 /** The cluster slot as the server computes it: only the first `{...}` can be a tag, and only if not empty. */
 export function slotOf(key: Key): number {
-  const bytes = Buffer.from(toArgument(key))
-  const open = bytes.indexOf(0x7b)
-  const close = open < 0 ? -1 : bytes.indexOf(0x7d, open + 1)
+  const bytes = toWire(toArgument(key))
+  const open = bytes.indexOf('{')
+  const close = open < 0 ? -1 : bytes.indexOf('}', open + 1)
   const tagged = close > open + 1
   let crc = 0
   for (let i = tagged ? open + 1 : 0, end = tagged ? close : bytes.length; i < end; i++) {
-    crc = ((crc << 8) & 0xffff) ^ (CRC_TABLE[(crc >> 8) ^ (bytes[i] as number)] as number)
+    crc = ((crc << 8) & 0xffff) ^ (CRC_TABLE[(crc >> 8) ^ bytes.charCodeAt(i)] as number)
   }
   return crc % SLOT_COUNT
 }

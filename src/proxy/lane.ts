@@ -1,0 +1,159 @@
+import type { Random } from '../base/random.ts'
+import { Engine, type Settled } from '../engine/engine.ts'
+import type { Emit } from '../engine/events.ts'
+import type { Form } from '../engine/link.ts'
+import type { Permit } from '../engine/overload/call.ts'
+import type { Policy } from '../policy/policy.ts'
+import type { CommandSpec } from '../redis/commands.ts'
+import type { Argument } from '../redis/key.ts'
+import type { Request } from '../redis/resp/request-parser.ts'
+import { array, command, isError, type Wire } from '../redis/resp/wire.ts'
+import { Callers } from './callers.ts'
+import { type Entry, keyOf } from './commands/table.ts'
+import type { Identity, Receiver } from './upstream/connection.ts'
+import { FORMS } from './upstream/forms.ts'
+import { errorReply, outcomeOf, ProxyLink } from './upstream/link.ts'
+import { Router, type Upstream } from './upstream/router.ts'
+
+export interface Issued {
+  spec: CommandSpec
+  args: readonly Argument[]
+}
+
+export interface LaneHost extends Upstream {
+  policy: Policy
+  random: Random
+  emit: Emit
+  /** Has every other lane and worker drop what these commands may have changed, and then calls `done`. */
+  written(by: Lane, commands: readonly Issued[], done: () => void): void
+}
+
+const joined = (value: unknown): Wire => (typeof value === 'string' ? value : array(value as Wire[]))
+
+/** The clients with one login, db and protocol. They share connections and an engine, and nothing with others. */
+export class Lane {
+  readonly identity: Identity
+  readonly engine: Engine
+  readonly router: Router
+  readonly callers: Callers = new Callers()
+  clients = 0
+  idleSince = 0
+  private readonly host: LaneHost
+  private readonly forms: Map<string, Form>
+
+  constructor(host: LaneHost, identity: Identity) {
+    this.host = host
+    this.identity = identity
+    this.forms = FORMS[identity.protocol]
+    this.router = new Router(host, identity, { blocks: false, lost: (_, node) => this.lost(node) })
+    const link = new ProxyLink(host, identity, this.router)
+    this.engine = new Engine({
+      link,
+      policy: host.policy,
+      clock: host.clock,
+      random: host.random,
+      emit: host.emit,
+    })
+  }
+
+  /** The ACL user. */
+  get user(): string {
+    return this.identity.login.length === 2 ? String(this.identity.login[0]) : 'default'
+  }
+
+  /** The reply from memory, if it is there. `now` is any time after the command arrived. */
+  recall({ spec }: Entry, args: readonly Argument[], now: number): Wire | undefined {
+    const { engine } = this
+    if (!engine.policy.caches || !engine.reader.enabled) return undefined
+    const form = this.formOf(spec, args)
+    const hit = form && engine.reader.recall(form, args, now)
+    return hit && joined(hit.value)
+  }
+
+  /** Takes a command through the engine, to a shared connection or to one of a client's `own`. */
+  run(entry: Entry, request: Request, receiver: Receiver, own?: Router): void {
+    const { reader, gate } = this.engine
+    const { args } = request
+    const form =
+      !own && (reader.seesAll || this.engine.hotKeys.size > 0) ? this.formOf(entry.spec, args) : undefined
+    const answer = form && reader.offer(form, args)
+    if (answer) {
+      answer.then(
+        (value) => receiver.receive(joined(value)),
+        (error) => receiver.receive(errorReply(error)),
+      )
+      return
+    }
+    const call = gate.active && gate.callFor(entry.spec, args)
+    if (!call) {
+      this.send(entry, request, receiver, own, undefined)
+      return
+    }
+    gate.submit([call], 'single', ([verdict]) => {
+      if (verdict instanceof Error) return receiver.receive(errorReply(verdict))
+      const sent = gate.unlinks(call) ? { ...request, frame: command('UNLINK', args) } : request
+      this.send(entry, sent, receiver, own, verdict)
+    })
+  }
+
+  /** Tells the engine of commands that are about to be sent. The result takes their one reply. */
+  announce(commands: readonly Issued[], receiver: Receiver, permit?: Permit): Receiver {
+    this.engine.sharing.flush()
+    const settled = commands.map(({ spec, args }) => this.engine.issued(spec, args))
+    return this.settling(commands, receiver, permit, () => {
+      for (const each of settled) each?.(false)
+    })
+  }
+
+  close(): void {
+    this.engine.close()
+    this.router.close()
+  }
+
+  private send(
+    entry: Entry,
+    { args, frame }: Request,
+    receiver: Receiver,
+    own: Router | undefined,
+    permit: Permit | undefined,
+  ): void {
+    const { engine } = this
+    const { spec } = entry
+    engine.sharing.flush()
+    const settled = engine.issued(spec, args)
+    const watched = settled !== undefined || permit?.done !== undefined
+    const key = engine.link.clustered ? keyOf(entry, args) : undefined
+    ;(own ?? this.router).send(
+      key,
+      frame,
+      watched ? this.settling([{ spec, args }], receiver, permit, settled) : receiver,
+    )
+  }
+
+  private settling(
+    commands: readonly Issued[],
+    receiver: Receiver,
+    permit: Permit | undefined,
+    settled: Settled | undefined,
+  ): Receiver {
+    return {
+      receive: (frame) => {
+        const raw = outcomeOf(frame)
+        settled?.(!isError(frame), raw)
+        permit?.done?.(raw instanceof Error ? raw : undefined)
+        this.host.written(this, commands, () => receiver.receive(frame))
+      },
+    }
+  }
+
+  private formOf(spec: CommandSpec, args: readonly Argument[]): Form | undefined {
+    // The reply of a rank WITHSCORE cannot be rebuilt from its value alone.
+    if (!spec.read || (args.length > 2 && spec.name.endsWith('rank'))) return undefined
+    return this.forms.get(spec.name)
+  }
+
+  /** Always by node: the engine would otherwise forget the writes that are still under way. */
+  private lost(node: string | undefined): void {
+    for (const each of node === undefined ? this.router.map.nodes : [node]) this.engine.disconnected(each)
+  }
+}
