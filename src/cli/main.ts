@@ -5,6 +5,7 @@ import { Command, Option } from 'commander'
 import { durationBetween } from './arguments.ts'
 import { declareCopies } from './copies/declare.ts'
 import { declareDoctor } from './doctor/declare.ts'
+import { declareProxy } from './proxy/declare.ts'
 import { declarePrune } from './prune/declare.ts'
 import { declareScan } from './scan/declare.ts'
 import { declareSplit } from './split/declare.ts'
@@ -16,9 +17,9 @@ const program = new Command('heatsink').description(description).version(version
 
 program
   .command('demo')
-  .description('run a flash sale on a private Redis Cluster: bare, attached, and with a rule')
+  .description('run a flash sale on a private Redis Cluster: bare, attached, with a rule, and with copies')
   .addOption(
-    new Option('--duration <time>', 'how long each of the three storms lasts')
+    new Option('--duration <time>', 'how long each of the four storms lasts')
       .argParser(durationBetween('200ms', '10m'))
       .default(3000, '3s'),
   )
@@ -31,6 +32,7 @@ declareDoctor(program)
 declareSplit(program)
 declarePrune(program)
 declareCopies(program)
+declareProxy(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.
 for (const stream of [process.stdout, process.stderr]) {

@@ -1,3 +1,4 @@
 export * from './doctor/public.ts'
 export * from './scan/public.ts'
 export * from './top/public.ts'
+export * from './copies/public.ts'

@@ -6,6 +6,8 @@ const PLACEHOLDER = /\{[^{}]*\}/
 
 /** A valid policy, ready to be asked about keys. It never changes; a new one replaces it. */
 export class Policy {
+  /** What it was made from, for another process to make it again. */
+  readonly input: unknown
   readonly settings: Settings
   /** Some rule keeps values in memory, or observes what it would serve from there. */
   readonly caches: boolean
@@ -19,6 +21,7 @@ export class Policy {
 
   /** Throws INVALID_POLICY with each bad field and its fix. */
   constructor(input: unknown, origin?: Origin) {
+    this.input = input
     this.settings = parseSettings(input, origin)
     const compiled = this.settings.rules.map((rule) => ({ rule, matches: compileGlob(rule.match) }))
     // A key lives in one place, so no other rule may take a route's keys.

@@ -38,7 +38,7 @@ export interface ProxyOptions {
   maxConnections?: number | undefined
   peers?: Peers | undefined
   /** Gets no key's value and no password. */
-  log(level: 'warn' | 'error', message: string): void
+  log(level: 'info' | 'warn' | 'error', message: string): void
   clock?: Clock
   random?: Random
 }

@@ -22,7 +22,7 @@ import { Records } from '../structures/records.ts'
 import { backendOf } from '../structures/shared/backend.ts'
 import { Tallies } from '../structures/tallies.ts'
 import type { Adapter } from './adapter.ts'
-import { type MetricsRegistry, registerMetrics } from './metrics.ts'
+import { type MetricsRegistry, registerMetrics } from '../engine/metrics.ts'
 import { createMiddleware, type Middleware, type MiddlewareOptions } from './middleware.ts'
 import { keyArgument, listArgument, type WarmItem, warmTarget } from './warm-items.ts'
 

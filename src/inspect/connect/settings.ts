@@ -91,7 +91,7 @@ async function resolveTls(url: RedisUrl, options: ConnectOptions): Promise<Conne
   return { ca, cert, key, servername: tlsServername ?? (url.sentinelName ? undefined : named) }
 }
 
-async function readPem(path: string | undefined): Promise<string | undefined> {
+export async function readPem(path: string | undefined): Promise<string | undefined> {
   if (!path) return undefined
   // The contents of a private key, given in place of its path, must not reach an error.
   if (path.includes('-----BEGIN')) {

@@ -1,0 +1,54 @@
+import { once } from 'node:events'
+import { readPem } from '../../inspect/connect/settings.ts'
+import { type Address, parseRedisUrl, printAddress, printUrl } from '../../inspect/connect/url.ts'
+import { visible } from '../../inspect/scan/text.ts'
+import { type ServiceOptions, startService } from '../../proxy/service.ts'
+import { isWorker, runWorker } from '../../proxy/worker.ts'
+import { type ConnectionFlags, connectionOf, EXIT } from '../connection.ts'
+import { interruptible } from '../interrupt.ts'
+
+interface Flags extends ConnectionFlags {
+  listen: Address
+  policy?: string
+  admin?: Address
+  workers: number
+  maxConnections?: number
+  announce?: Address
+  listenCert?: string
+  listenKey?: string
+  listenCa?: string
+}
+
+const log: ServiceOptions['log'] = (level, message) => console.error(`${new Date().toISOString()} ${level}: ${visible(message)}`)
+
+async function tlsOf({ listenCert, listenKey, listenCa }: Flags): Promise<ServiceOptions['tls']> {
+  if (!listenCert && !listenKey && !listenCa) return undefined
+  if (!listenCert || !listenKey) throw new Error('Serving TLS needs both --listen-cert and --listen-key.')
+  const [cert, key, ca] = await Promise.all([listenCert, listenKey, listenCa].map(readPem))
+  return { cert, key, ca }
+}
+
+export async function proxy(url: string, flags: Flags): Promise<void> {
+  if (isWorker) return runWorker()
+  await interruptible(async (signal) => {
+    const stopped = once(signal, 'abort')
+    const service = await startService({
+      url,
+      upstream: connectionOf(flags),
+      listen: flags.listen,
+      tls: await tlsOf(flags),
+      announce: flags.announce && printAddress(flags.announce),
+      maxConnections: flags.maxConnections,
+      policyFile: flags.policy,
+      admin: flags.admin,
+      workers: flags.workers,
+      log,
+    })
+    console.log(`Listening on ${printAddress(service.address)}, in front of ${printUrl(parseRedisUrl(url))}`)
+    if (service.admin) console.log(`Metrics at http://${printAddress(service.admin)}/metrics`)
+    await stopped
+    log('info', 'Draining.')
+    await service.stop()
+    process.exitCode = EXIT.fine
+  })
+}
