@@ -1,4 +1,4 @@
+export * from './copies/public.ts'
 export * from './doctor/public.ts'
 export * from './scan/public.ts'
 export * from './top/public.ts'
-export * from './copies/public.ts'

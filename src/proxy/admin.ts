@@ -12,7 +12,11 @@ export function metricsOf({ lanes, clients }: ProxyServer, worker: number): Prom
   const gauge = (name: string, help: string, value: number): void =>
     new Gauge({ name: `heatsink_proxy_${name}`, help, registers: [registry] }).set(value)
   gauge('connections', 'Open client connections', clients.size)
-  gauge('buffered_bytes', 'Commands and replies that wait in the proxy', [...clients].reduce((sum, it) => sum + it.bufferedBytes, 0))
+  gauge(
+    'buffered_bytes',
+    'Commands and replies that wait in the proxy',
+    [...clients].reduce((sum, it) => sum + it.bufferedBytes, 0),
+  )
   const labels = new Set<string>()
   for (const { user, identity, engine } of lanes.all.values()) {
     let label = `${user} db${identity.db} resp${identity.protocol} worker${worker}`
@@ -34,13 +38,17 @@ export interface Watched {
 /** Has no login, so it shows templates and never key names. */
 export async function serveAdmin(listen: Address, watched: Watched): Promise<Server> {
   const answer = async (path: string | undefined): Promise<[status: number, body: string]> => {
-    if (path === '/metrics') return [200, await AggregatorRegistry.aggregate(await watched.metrics()).metrics()]
+    if (path === '/metrics')
+      return [200, await AggregatorRegistry.aggregate(await watched.metrics()).metrics()]
     if (path === '/health') return [200, 'ok\n']
     if (path === '/ready') return watched.isReady() ? [200, 'ok\n'] : [503, 'not taking clients\n']
     return [404, 'The paths are /metrics, /health and /ready\n']
   }
   const server = createServer(async (request, response) => {
-    const [status, body] = await answer(request.url?.split('?')[0]).catch((): [number, string] => [500, 'failed\n'])
+    const [status, body] = await answer(request.url?.split('?')[0]).catch((): [number, string] => [
+      500,
+      'failed\n',
+    ])
     response.writeHead(status, { 'content-type': Registry.PROMETHEUS_CONTENT_TYPE }).end(body)
   })
   server.maxConnections = 100

@@ -2,7 +2,8 @@ import type { ChildProcess } from 'node:child_process'
 
 type Methods<T> = { [Name in keyof T]: (...args: never[]) => unknown }
 
-type Message = { id: number; method: string; args: unknown[] } | { id: number; result?: unknown; error?: string }
+type Message =
+  { id: number; method: string; args: unknown[] } | { id: number; result?: unknown; error?: string }
 
 /** Calls between the supervisor and one worker, in both directions. */
 export class Channel<Remote extends Methods<Remote>> {
@@ -32,7 +33,10 @@ export class Channel<Remote extends Methods<Remote>> {
     })
   }
 
-  call<Name extends keyof Remote & string>(method: Name, ...args: Parameters<Remote[Name]>): Promise<Awaited<ReturnType<Remote[Name]>>> {
+  call<Name extends keyof Remote & string>(
+    method: Name,
+    ...args: Parameters<Remote[Name]>
+  ): Promise<Awaited<ReturnType<Remote[Name]>>> {
     return new Promise((resolve, reject) => {
       const id = ++this.calls
       this.waiting.set(id, { resolve, reject })

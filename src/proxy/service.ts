@@ -21,7 +21,12 @@ export interface Service {
 }
 
 /** The whole proxy: its workers, the policy file and the admin port. */
-export async function startService({ policyFile, admin, workers, ...options }: ServiceOptions): Promise<Service> {
+export async function startService({
+  policyFile,
+  admin,
+  workers,
+  ...options
+}: ServiceOptions): Promise<Service> {
   let running: ProxyServer | Supervisor | undefined
   let policy = new Policy({})
   let stopWatching: () => void = noop
@@ -38,7 +43,9 @@ export async function startService({ policyFile, admin, workers, ...options }: S
     policy = checkPolicy(watched.policy)
     stopWatching = watched.stop
   }
-  const proxy = await (workers === 1 ? ProxyServer.start({ ...options, policy }) : Supervisor.start({ ...options, policy }, workers))
+  const proxy = await (workers === 1
+    ? ProxyServer.start({ ...options, policy })
+    : Supervisor.start({ ...options, policy }, workers))
   running = proxy
   proxy.setPolicy(policy)
   const metrics = async () => (proxy instanceof Supervisor ? proxy.metrics() : [await metricsOf(proxy, 0)])

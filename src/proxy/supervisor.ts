@@ -22,9 +22,14 @@ export class Supervisor {
   private policy: Policy
   private stopping = false
 
-  static async start({ policy, log, ...settings }: WorkerSettings & Pick<ProxyOptions, 'policy' | 'log'>, workers: number): Promise<Supervisor> {
+  static async start(
+    { policy, log, ...settings }: WorkerSettings & Pick<ProxyOptions, 'policy' | 'log'>,
+    workers: number,
+  ): Promise<Supervisor> {
     const supervisor = new Supervisor(settings, policy, log)
-    const started = await Promise.allSettled(Array.from({ length: workers }, (_, index) => supervisor.launch(index)))
+    const started = await Promise.allSettled(
+      Array.from({ length: workers }, (_, index) => supervisor.launch(index)),
+    )
     const failed = started.find((it) => it.status === 'rejected')
     if (!failed) return supervisor
     await supervisor.drain()
@@ -88,7 +93,10 @@ export class Supervisor {
   }
 
   /** A worker that has exited gives no answer, and has no memory left to be stale. */
-  private async askAll<T>(ask: (channel: Channel<WorkerCalls>, index: number) => Promise<T>, except?: number): Promise<T[]> {
+  private async askAll<T>(
+    ask: (channel: Channel<WorkerCalls>, index: number) => Promise<T>,
+    except?: number,
+  ): Promise<T[]> {
     const answers = [...this.members]
       .filter(([index]) => index !== except)
       .map(([index, { worker, channel }]) => {

@@ -9,7 +9,10 @@ import type { ProxyHotKey } from './hot-keys.ts'
 import type { Changed } from './lanes.ts'
 import { type Peers, type ProxyOptions, ProxyServer } from './proxy.ts'
 
-export type WorkerSettings = Pick<ProxyOptions, 'url' | 'upstream' | 'listen' | 'tls' | 'announce' | 'maxConnections'>
+export type WorkerSettings = Pick<
+  ProxyOptions,
+  'url' | 'upstream' | 'listen' | 'tls' | 'announce' | 'maxConnections'
+>
 
 export interface WorkerCalls {
   /** `policy` is the input of a policy that the supervisor has accepted. */
@@ -38,7 +41,10 @@ export function runWorker(): void {
       proxy = await ProxyServer.start({
         ...settings,
         policy: latest,
-        peers: { drop: (changed) => supervisor.call('drop', changed), hotKeys: (user) => supervisor.call('hotKeys', user) },
+        peers: {
+          drop: (changed) => supervisor.call('drop', changed),
+          hotKeys: (user) => supervisor.call('hotKeys', user),
+        },
         log: (level, message) => void supervisor.call('log', level, message),
       })
       proxy.setPolicy(latest)

@@ -19,7 +19,8 @@ interface Flags extends ConnectionFlags {
   listenCa?: string
 }
 
-const log: ServiceOptions['log'] = (level, message) => console.error(`${new Date().toISOString()} ${level}: ${visible(message)}`)
+const log: ServiceOptions['log'] = (level, message) =>
+  console.error(`${new Date().toISOString()} ${level}: ${visible(message)}`)
 
 async function tlsOf({ listenCert, listenKey, listenCa }: Flags): Promise<ServiceOptions['tls']> {
   if (!listenCert && !listenKey && !listenCa) return undefined

@@ -19,7 +19,11 @@ export function declareProxy(program: Command): void {
     .command('proxy')
     .description('protect Redis from the clients of any language, as one standalone server')
     .argument('<url>', 'the Redis behind it; its login is used only to find the nodes')
-    .addOption(new Option('--listen <host:port>', 'where clients connect').argParser(address).default(address('6380'), '127.0.0.1:6380'))
+    .addOption(
+      new Option('--listen <host:port>', 'where clients connect')
+        .argParser(address)
+        .default(address('6380'), '127.0.0.1:6380'),
+    )
     .option('--policy <file>', 'the rules, as YAML or JSON; read again when it changes')
     .option('--admin <host:port>', 'serve /metrics, /health and /ready here', address)
     .option('--workers <count>', 'how many processes serve clients', upTo(64), 1)
@@ -28,5 +32,7 @@ export function declareProxy(program: Command): void {
     .option('--listen-cert <file>', 'serve TLS with this certificate, as PEM')
     .option('--listen-key <file>', 'its private key, as PEM')
     .option('--listen-ca <file>', 'require client certificates from this authority')
-  withConnectionOptions(command).action(async (url, flags) => (await import('./command.ts')).proxy(url, flags))
+  withConnectionOptions(command).action(async (url, flags) =>
+    (await import('./command.ts')).proxy(url, flags),
+  )
 }
