@@ -22,15 +22,21 @@ export interface Generation {
   buckets: number
 }
 
+export interface Checkpoint {
+  pass: 'copy' | 'verify'
+  bucket: number
+  cursor: string
+  /** Read so far in this pass. */
+  members: number
+}
+
 export interface Move {
   to: Generation
-  /** The collection becomes a plain key again once it is in `to`. */
-  plain: boolean
   /** The splitter that runs the move, and the attempt at which it took over. */
   owner: string
   fence: number
   /** Where to resume. Absent until the buckets of `to` exist. */
-  at?: { pass: 'copy' | 'verify'; bucket: number; cursor: string; members: number }
+  at?: Checkpoint
   /** How long callers wait at a sealed bucket before they call the switch off. */
   patienceMs: number
 }

@@ -29,6 +29,8 @@ const SWAP = defineScript(`${MARKER_LUA}
 local before, after, expiresAt, restore = unpack(ARGV)
 if stored ~= before then return stored == after and 1 or 0 end
 if before == '' and kind ~= 'none' then return 0 end
+-- A full server lets a script go on once it has deleted something, and freeing memory starts here.
+if before ~= '' then redis.call('DEL', record) end
 store(record, after, expiresAt)
 if marker ~= '' or (kind == 'none' and (before == '' or restore == '1')) then store(name, after, expiresAt) end
 return 1`)
@@ -103,6 +105,13 @@ export class Marker {
       if (!after) return layout
       if (await this.swap(text, after)) return after
     }
+  }
+
+  bucketLost(): HeatsinkError {
+    return new HeatsinkError(
+      'BUCKET_LOST',
+      `A bucket of ${this.label} was evicted or deleted. Call clear() and rebuild it, and keep Redis from evicting it (maxmemory-policy)`,
+    )
   }
 
   /** DEL cannot be told from eviction, so neither is taken to mean that the data should go. */

@@ -89,7 +89,7 @@ export class Parts {
 
       const { layout } = root
       const same = layout && layout.current.id === seen?.layout?.current.id
-      if (same && refused.reason === 'missing') throw this.bucketLost()
+      if (same && refused.reason === 'missing') throw this.marker.bucketLost()
       if (!layout && root.holds === 'none' && refused.reason === 'changed') await this.create(root)
       const stillSealed = same && refused.reason === 'sealed' && layout.attempt === seen?.layout?.attempt
       sealedMs = stillSealed ? sealedMs + pause : 0
@@ -141,13 +141,6 @@ export class Parts {
       it.id === id && it.attempt === attempt ? { ...it, attempt: attempt + 1 } : undefined,
     )
     await this.refresh()
-  }
-
-  private bucketLost(): HeatsinkError {
-    return new HeatsinkError(
-      'BUCKET_LOST',
-      `A bucket of ${this.marker.label} was evicted or deleted. Call clear() and rebuild it, and keep Redis from evicting it (maxmemory-policy)`,
-    )
   }
 }
 

@@ -9,6 +9,12 @@ import { forEach, type Sender } from './sender.ts'
 /** A deleted bucket leaves a note for this long, so that a delayed `CREATE` cannot bring it back. */
 const TOMBSTONE_MS = 3_600_000
 
+export const TOMBSTONE = `
+redis.call('DEL', state)
+redis.call('HSET', state, 'retired', 1)
+redis.call('PEXPIRE', state, ${TOMBSTONE_MS})
+`
+
 const CREATE = defineScript(`${BUCKET}
 if redis.call('EXISTS', state) == 1 then return end
 redis.call('HSET', state, 'sealed', 0, 'filled', 0, 'expiresAt', ARGV[1], 'ttlChanges', ARGV[2])
@@ -20,10 +26,7 @@ if not applied or tonumber(applied) >= tonumber(ARGV[2]) then return end
 redis.call('HSET', state, 'expiresAt', ARGV[1], 'ttlChanges', ARGV[2])
 keepUntil(ARGV[1], data, state, changes)`)
 
-const RETIRE = defineScript(`${BUCKET}
-redis.call('DEL', state)
-redis.call('HSET', state, 'retired', 1)
-redis.call('PEXPIRE', state, ${TOMBSTONE_MS})
+const RETIRE = defineScript(`${BUCKET}${TOMBSTONE}
 return type(redis.pcall('UNLINK', data, changes)) == 'number' and 1 or 0`)
 
 const SHRINK = defineScript(`
