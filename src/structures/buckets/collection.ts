@@ -6,6 +6,7 @@ import { COMMANDS } from './lua.ts'
 import { definePartScript, type PartScript } from './part-script.ts'
 import { allParts, type CollectionOptions, Parts } from './parts.ts'
 import { type MemberCommand, Rounds } from './rounds.ts'
+import { total } from './sender.ts'
 import { deleteInBatches, deleteSplit } from './upkeep.ts'
 
 const SIZE = definePartScript('return redis.call(ARGV[1], data)')
@@ -98,8 +99,7 @@ export class Collection {
   }
 
   async size(): Promise<number> {
-    const sizes = await this.everyPart(SIZE, [COMMANDS[this.parts.kind].size])
-    return sizes.reduce((sum: number, size) => sum + Number(size), 0)
+    return total(await this.everyPart(SIZE, [COMMANDS[this.parts.kind].size]))
   }
 
   /** One step of SCAN over the parts in turn. It starts again, and so repeats members, after a change of layout. */

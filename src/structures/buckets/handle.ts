@@ -36,8 +36,6 @@ export function checkItems(items: readonly (Item | readonly Item[])[], what: str
   return items.flat().map((item) => checkItem(item, what))
 }
 
-export const total = (replies: unknown[]): number => replies.reduce((sum: number, it) => sum + Number(it), 0)
-
 /** What a hash and a set have in common. `T` is what iteration gives. */
 export abstract class CollectionHandle<T> {
   protected readonly collection: Collection

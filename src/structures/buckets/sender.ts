@@ -48,3 +48,6 @@ export async function forEach<T, R>(
   if (errors.length > 0) throw errors[0]
   return results
 }
+
+/** The sum of integer replies. */
+export const total = (replies: unknown[]): number => replies.reduce((sum: number, it) => sum + Number(it), 0)

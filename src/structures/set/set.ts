@@ -4,9 +4,8 @@ import {
   checkItem,
   checkItems,
   type Item,
-  type PageOptions,
-  total,
-} from '../buckets/handle.ts'
+  type PageOptions } from '../buckets/handle.ts'
+import { total } from '../buckets/sender.ts'
 
 const MEMBER = 'A member'
 

@@ -53,7 +53,7 @@ export function split(sender: Sender, key: Key, options: SplitOptions): Promise<
 }
 
 /** Puts back a marker that was deleted or evicted. False if it was not lost. */
-export async function restoreMarker(sender: Sender, key: Key): Promise<boolean> {
+export async function restoreMarker(sender: Sender, key: Key, onlyLook = false): Promise<boolean> {
   const marker = new Marker(sender, key)
   for (let restored = false; ; ) {
     const root = await marker.read()
@@ -61,6 +61,7 @@ export async function restoreMarker(sender: Sender, key: Key): Promise<boolean> 
       kindOf(marker, root)
       return restored
     }
+    if (onlyLook) return true
     restored = await marker.swap(root.text, root.layout, true)
   }
 }

@@ -6,7 +6,7 @@ import type { Script } from '../../redis/script.ts'
 import type { BucketKeys, Checkpoint, Kind, Layout, Move } from '../buckets/layout.ts'
 import { COMMANDS } from '../buckets/lua.ts'
 import type { Marker } from '../buckets/marker.ts'
-import { forEach, type Sender } from '../buckets/sender.ts'
+import { forEach, type Sender, total } from '../buckets/sender.ts'
 import { keysOf } from '../buckets/upkeep.ts'
 import { Parcels } from './parcels.ts'
 import { COUNT_TARGET, MAX_BYTES, MAX_MEMBERS, SEAL, START_LOG, TAKE_CHANGES, WRITE_TARGET } from './scripts.ts'
@@ -74,7 +74,7 @@ export class Transfer {
   async countTargets(): Promise<number> {
     this.step++
     const sizes = await forEach(this.targets, (it) => this.atTarget(COUNT_TARGET, it, COMMANDS[this.kind].size))
-    return sizes.reduce((sum, [size]) => sum + Number(size), 0)
+    return total(sizes.flat())
   }
 
   /** Copies or verifies one round's worth, and says where the next starts. */
@@ -123,7 +123,7 @@ export class Transfer {
     const args = [String(attempt), COMMANDS[this.kind].size]
     const replies = await forEach(this.sources, (source) => this.atSource(SEAL, source, ...args))
     return {
-      members: replies.reduce((sum, [size]) => sum + Number(size), 0),
+      members: total(replies.map(([size]) => size)),
       behind: this.sources.filter((_, at) => Number(replies[at]?.[1]) > 0),
     }
   }
