@@ -42,14 +42,16 @@ interface Run {
 export function splitCommand(url: string, given: string, flags: Flags): Promise<void> {
   return interruptible(async (signal) => {
     const key = parseKey(given)
-    if (key.length > MAX_KEY_LENGTH) throw invalid(`The key must be at most ${MAX_KEY_LENGTH} characters; rename it`)
+    if (key.length > MAX_KEY_LENGTH)
+      throw invalid(`The key must be at most ${MAX_KEY_LENGTH} characters; rename it`)
     const deployment = await connect(url, connectionOf(flags))
     try {
       const sender = clientSender(await deployment.client())
       const say = (...lines: string[]): void => void (flags.json || console.log(lines.join('\n')))
       const run = { deployment, sender, key, name: showKey(printKey(key)), flags, signal, say }
       const report = await (flags.restore ? restore(run) : planAndSplit(run))
-      if (flags.json) console.log(JSON.stringify({ key: printKey(key), ...report, done: !!flags.yes }, null, 2))
+      if (flags.json)
+        console.log(JSON.stringify({ key: printKey(key), ...report, done: !!flags.yes }, null, 2))
     } finally {
       deployment.close()
     }
@@ -67,14 +69,23 @@ async function restore({ sender, key, name, flags, say }: Run): Promise<object> 
 async function planAndSplit(run: Run): Promise<object> {
   const { deployment, sender, key, name, flags, signal, say } = run
   const hosts = await Promise.all(
-    deployment.shards.map(async ({ primary, slots }) => ({ address: primary.address, slots, memory: await primary.info('memory') })),
+    deployment.shards.map(async ({ primary, slots }) => ({
+      address: primary.address,
+      slots,
+      memory: await primary.info('memory'),
+    })),
   )
   const plan = await planSplit(sender, key, flags.reverse ? null : flags.buckets, hosts)
   say(...planLines(name, plan))
   if (flags.yes) return { ...plan, ...(await carryOut(run, plan)) }
 
-  const nodes = deployment.shards.filter(({ slots }) => serves(slots, slotOf(key))).flatMap((it) => [it.primary, ...it.replicas])
-  const watch = plan.to === null ? undefined : await watchPlainClients(nodes, deployment.db ?? 0, key, flags.duration, signal)
+  const nodes = deployment.shards
+    .filter(({ slots }) => serves(slots, slotOf(key)))
+    .flatMap((it) => [it.primary, ...it.replicas])
+  const watch =
+    plan.to === null
+      ? undefined
+      : await watchPlainClients(nodes, deployment.db ?? 0, key, flags.duration, signal)
   say(...(watch ? watchLines(watch) : []), plan.from === plan.to ? 'It already has that layout.' : UNCHANGED)
   return { ...plan, plainClients: watch?.clients ?? [], skipped: watch?.skipped ?? [] }
 }
@@ -90,12 +101,20 @@ async function carryOut({ sender, key, name, flags, signal, say }: Run, plan: Pl
   const progress = progressOn(process.stderr, plan.members)
   const rate = flags.throttle ? flags.rate : Number.POSITIVE_INFINITY
   try {
-    const result = await split(sender, key, { buckets: plan.to, rate, signal, onProgress: progress.show }).finally(progress.end)
+    const result = await split(sender, key, {
+      buckets: plan.to,
+      rate,
+      signal,
+      onProgress: progress.show,
+    }).finally(progress.end)
     const verified = result.verified === null ? '' : `, with ${membersOf(plan, result.verified)} verified`
     say(result.changed ? `Done: ${name} is in ${layoutName(plan.to)}${verified}.` : 'Already done.')
     return result
   } catch (error) {
-    if (signal.aborted) console.error('Stopped. The key still works through the sink. Run the command again to resume, or with --reverse to undo it.')
+    if (signal.aborted)
+      console.error(
+        'Stopped. The key still works through the sink. Run the command again to resume, or with --reverse to undo it.',
+      )
     throw error
   }
 }

@@ -20,7 +20,9 @@ export function declareSplit(program: Command): void {
     .argument('<key>', 'the key as Redis stores it; not a pattern')
     .option('--buckets <count>', 'how many buckets it should have (default: a suggestion)', upTo(1024))
     .addOption(new Option('--reverse', 'make it one plain key again').conflicts('buckets'))
-    .addOption(new Option('--restore', 'put back a deleted or evicted marker').conflicts(['buckets', 'reverse']))
+    .addOption(
+      new Option('--restore', 'put back a deleted or evicted marker').conflicts(['buckets', 'reverse']),
+    )
     .option('--yes', 'do it; without this, only the plan is shown')
     .option('--rate <members>', 'how many members to read each second (default: 250000)', upTo(100_000_000))
     .addOption(new Option('--no-throttle', 'read as fast as Redis answers').conflicts('rate'))

@@ -24,7 +24,13 @@ export interface Watch {
 }
 
 /** The clients that send commands to the key itself, and so would get WRONGTYPE after a split. */
-export async function watchPlainClients(nodes: RedisNode[], db: number, key: Key, ms: number, signal: AbortSignal): Promise<Watch> {
+export async function watchPlainClients(
+  nodes: RedisNode[],
+  db: number,
+  key: Key,
+  ms: number,
+  signal: AbortSignal,
+): Promise<Watch> {
   const clients = new Map<string, PlainClient>()
   const watch: Watch = { clients: [], watchedMs: ms, skipped: [] }
   const bypasses = bypassesSink(key)
@@ -55,7 +61,12 @@ export async function watchPlainClients(nodes: RedisNode[], db: number, key: Key
   return { ...watch, clients: [...clients.values()].sort((a, b) => b.calls - a.calls) }
 }
 
-async function monitor(node: RedisNode, ms: number, signal: AbortSignal, onLine: (line: string) => void): Promise<number> {
+async function monitor(
+  node: RedisNode,
+  ms: number,
+  signal: AbortSignal,
+  onLine: (line: string) => void,
+): Promise<number> {
   const redis = await node.open()
   // The client's own parser does not undo all of MONITOR's escapes.
   const socket = redis.stream.removeAllListeners('data')

@@ -27,9 +27,12 @@ const known = (bytes: number | null): string => (bytes === null ? 'unknown' : si
 export function planLines(name: string, plan: Plan): string[] {
   const { type, members, bytes, from, to, ttlMs } = plan
   const memory = bytes === null ? '' : `, about ${size(bytes)}`
-  const lines = [`${name} is a ${NOUNS[type][0]} of ${membersOf(plan, members)}${memory}, in ${layoutName(from)}.`]
+  const lines = [
+    `${name} is a ${NOUNS[type][0]} of ${membersOf(plan, members)}${memory}, in ${layoutName(from)}.`,
+  ]
   if (from === to) return lines
-  const each = to === null ? '' : ` of about ${membersOf(plan, members / to)}. Suggested: ${count(plan.suggested)}`
+  const each =
+    to === null ? '' : ` of about ${membersOf(plan, members / to)}. Suggested: ${count(plan.suggested)}`
   lines.push(`It will move to ${layoutName(to)}${each}.`)
   if (plan.resumes) lines.push('An earlier run began this, and it goes on from there.')
   if (ttlMs !== null) lines.push(`It keeps its TTL of ${count(ttlMs / 1000)} s.`)
@@ -47,9 +50,13 @@ export function planLines(name: string, plan: Plan): string[] {
 }
 
 export function watchLines({ clients, watchedMs, skipped }: Watch): string[] {
-  const lines = skipped.map(({ node, reason }) => `Clients of the plain key on ${node} are unknown: ${visible(reason)}`)
+  const lines = skipped.map(
+    ({ node, reason }) => `Clients of the plain key on ${node} are unknown: ${visible(reason)}`,
+  )
   if (clients.length === 0)
-    return skipped.length > 0 ? lines : [`No client used the plain key in ${(watchedMs / 1000).toFixed(1)} s of watching.`]
+    return skipped.length > 0
+      ? lines
+      : [`No client used the plain key in ${(watchedMs / 1000).toFixed(1)} s of watching.`]
   const rows = table<PlainClient>(
     [
       { title: 'Client', cell: (row) => row.address },
@@ -58,11 +65,19 @@ export function watchLines({ clients, watchedMs, skipped }: Watch): string[] {
     ],
     clients,
   )
-  return [...lines, 'These clients still use the plain key, and will get WRONGTYPE. Move them to the sink first:', ...rows, '']
+  return [
+    ...lines,
+    'These clients still use the plain key, and will get WRONGTYPE. Move them to the sink first:',
+    ...rows,
+    '',
+  ]
 }
 
 /** A bar in a terminal. A log gets a line for each stage, and then one every few seconds. */
-export function progressOn(stream: NodeJS.WriteStream, total: number): { show(progress: Progress): void; end(): void } {
+export function progressOn(
+  stream: NodeJS.WriteStream,
+  total: number,
+): { show(progress: Progress): void; end(): void } {
   const live = new LiveOutput(stream)
   let [shown, shownAt] = ['', 0]
   return {

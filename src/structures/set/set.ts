@@ -1,10 +1,5 @@
 import { reading, writing } from '../buckets/collection.ts'
-import {
-  CollectionHandle,
-  checkItem,
-  checkItems,
-  type Item,
-  type PageOptions } from '../buckets/handle.ts'
+import { CollectionHandle, checkItem, checkItems, type Item, type PageOptions } from '../buckets/handle.ts'
 import { total } from '../buckets/sender.ts'
 
 const MEMBER = 'A member'

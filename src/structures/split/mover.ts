@@ -73,7 +73,9 @@ export class Mover {
         const members = await this.switchOver()
         if (members !== undefined) return members
       }
-      throw new Spoilt('The new buckets keep differing from the old, as they can after a failover lost writes')
+      throw new Spoilt(
+        'The new buckets keep differing from the old, as they can after a failover lost writes',
+      )
     } catch (error) {
       throw error instanceof Halted ? await this.explain(error) : error
     }
@@ -121,8 +123,15 @@ export class Mover {
       this.around.onProgress({ stage: 'switch', members: 0 })
       await this.around.throttle.spend(0, 0)
       const patienceMs = Math.min(MAX_PATIENCE_MS, FIRST_PATIENCE_MS * 2 ** tries)
-      await transfer.catchUp(transfer.sources, Math.floor(CATCH_UP.leave / transfer.sources.length), CATCH_UP.forMs)
-      const { attempt } = await this.change((it, move) => ({ ...voidSeals(it), move: { ...move, patienceMs } }))
+      await transfer.catchUp(
+        transfer.sources,
+        Math.floor(CATCH_UP.leave / transfer.sources.length),
+        CATCH_UP.forMs,
+      )
+      const { attempt } = await this.change((it, move) => ({
+        ...voidSeals(it),
+        move: { ...move, patienceMs },
+      }))
       try {
         const { members, behind } = await transfer.seal(attempt)
         if (!(await transfer.catchUp(behind, 0, patienceMs))) continue
@@ -134,7 +143,9 @@ export class Mover {
         if (after?.attempt === attempt && this.owns(after)) return undefined
       } finally {
         // Waiting callers do this themselves if it fails.
-        await this.marker.update((it) => (it.attempt === attempt && this.owns(it) ? voidSeals(it) : undefined)).catch(noop)
+        await this.marker
+          .update((it) => (it.attempt === attempt && this.owns(it) ? voidSeals(it) : undefined))
+          .catch(noop)
       }
     }
     throw new HeatsinkError(
@@ -147,7 +158,8 @@ export class Mover {
     const { layout } = await this.marker.read()
     if (reason === 'fenced' || !layout || !this.owns(layout)) return new Superseded()
     if (side === 'target') return new Spoilt('A new bucket was evicted or deleted')
-    if (reason === 'unlogged') return new Spoilt('The log of recent writes was evicted, or grew too long while no split ran')
+    if (reason === 'unlogged')
+      return new Spoilt('The log of recent writes was evicted, or grew too long while no split ran')
     return this.marker.bucketLost()
   }
 

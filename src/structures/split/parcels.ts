@@ -34,7 +34,12 @@ export class Parcels {
   /** `first` and `second` are the command's arguments for `member`. */
   add(member: Buffer, first: Buffer, second?: Buffer): void {
     const bucket = bucketOf(member, this.buckets)
-    const parcel = this.open[bucket] ?? { bytes: Buffer.allocUnsafe(2048), length: HEADER, items: 0, members: 0 }
+    const parcel = this.open[bucket] ?? {
+      bytes: Buffer.allocUnsafe(2048),
+      length: HEADER,
+      items: 0,
+      members: 0,
+    }
     this.open[bucket] = parcel
     this.append(parcel, first)
     if (second) this.append(parcel, second)

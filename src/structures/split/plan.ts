@@ -51,7 +51,12 @@ export interface Plan {
 }
 
 /** Changes nothing. Without `wanted`, it goes on with an unfinished move, or else takes the suggestion. */
-export async function planSplit(sender: Sender, key: Key, wanted: number | null | undefined, hosts: Host[]): Promise<Plan> {
+export async function planSplit(
+  sender: Sender,
+  key: Key,
+  wanted: number | null | undefined,
+  hosts: Host[],
+): Promise<Plan> {
   const marker = new Marker(sender, key)
   const { names } = marker
   for (;;) {
@@ -59,9 +64,11 @@ export async function planSplit(sender: Sender, key: Key, wanted: number | null 
     const { layout } = root
     const type = kindOf(marker, root)
     const parts = layout ? names.buckets(layout.current).map(({ data }) => data) : [names.marker]
-    const sizes = await forEach(parts, (part) => sender.call(COMMANDS[type].size, part)).catch((error: Error) => {
-      if (!error.message.startsWith('WRONGTYPE')) throw error
-    })
+    const sizes = await forEach(parts, (part) => sender.call(COMMANDS[type].size, part)).catch(
+      (error: Error) => {
+        if (!error.message.startsWith('WRONGTYPE')) throw error
+      },
+    )
     const usage = await forEach(parts, (part) => sender.eval(USAGE, [part], [], true))
     const ttl = Number(await sender.call('pttl', names.marker))
     // Another splitter has changed the layout meanwhile.
@@ -93,7 +100,11 @@ export const serves = (slots: Host['slots'], slot: number): boolean =>
   slots.some(([first, last]) => first <= slot && slot <= last)
 
 function suggest(members: number, bytes: number): number {
-  const needed = Math.max(FEWEST_BUCKETS, members / PER_BUCKET.members, Math.min(members, bytes / PER_BUCKET.bytes))
+  const needed = Math.max(
+    FEWEST_BUCKETS,
+    members / PER_BUCKET.members,
+    Math.min(members, bytes / PER_BUCKET.bytes),
+  )
   return Math.min(MAX_BUCKETS, 2 ** Math.ceil(Math.log2(needed)))
 }
 

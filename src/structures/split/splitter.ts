@@ -10,7 +10,15 @@ import { keysOf, retire, settle } from '../buckets/upkeep.ts'
 import { checkBuckets, invalid } from '../shared/checks.ts'
 import { uniqueId } from '../shared/once.ts'
 import { hasCode } from '../shared/script-errors.ts'
-import { FIRST_PATIENCE_MS, Mover, type Progress, Spoilt, Superseded, type Surroundings, withoutMove } from './mover.ts'
+import {
+  FIRST_PATIENCE_MS,
+  Mover,
+  type Progress,
+  Spoilt,
+  Superseded,
+  type Surroundings,
+  withoutMove,
+} from './mover.ts'
 import { ADOPT, RELEASE, STOP_LOG } from './scripts.ts'
 import { DEFAULT_RATE, Throttle } from './throttle.ts'
 
@@ -132,7 +140,8 @@ class Splitter {
     } catch (error) {
       if (error instanceof Superseded) return this.follow(layout)
       const full = /^(ERR .*)?\bOOM\b/.test((error as Error).message)
-      if (!full && !(error instanceof Spoilt) && !hasCode(error, 'LAYOUT_CONFLICT', 'BUCKET_LOST')) throw error
+      if (!full && !(error instanceof Spoilt) && !hasCode(error, 'LAYOUT_CONFLICT', 'BUCKET_LOST'))
+        throw error
       await mover.abandon().catch(noop)
       const latest = (await marker.read()).layout
       if (latest && !latest.move) await this.cleanUp(latest)
@@ -153,7 +162,11 @@ class Splitter {
       await throttle.spend(0, 0)
       const { layout, holds } = await this.marker.read()
       if (!layout && this.plain && holds !== 'none') return
-      if (layout?.id !== id || layout.phase !== 'ready' || (layout.move?.to ?? layout.current).buckets !== this.buckets)
+      if (
+        layout?.id !== id ||
+        layout.phase !== 'ready' ||
+        (layout.move?.to ?? layout.current).buckets !== this.buckets
+      )
         throw new HeatsinkError(
           'BUSY',
           `${this.marker.label} was deleted, or another split took it towards another layout, so this one stopped`,
@@ -168,7 +181,9 @@ class Splitter {
     const { marker } = this
     this.around.onProgress({ stage: 'clean up', members: 0 })
     const args = [String(layout.attempt)]
-    await forEach(marker.names.buckets(layout.current), (it) => marker.sender.eval(STOP_LOG, keysOf(it), args))
+    await forEach(marker.names.buckets(layout.current), (it) =>
+      marker.sender.eval(STOP_LOG, keysOf(it), args),
+    )
     await retire(marker, layout.type, layout.retired)
     const gone = new Set(layout.retired.map(({ id }) => id))
     await marker.update((it) => ({ ...it, retired: it.retired.filter(({ id }) => !gone.has(id)) }))

@@ -9,7 +9,15 @@ import type { Marker } from '../buckets/marker.ts'
 import { forEach, type Sender, total } from '../buckets/sender.ts'
 import { keysOf } from '../buckets/upkeep.ts'
 import { Parcels } from './parcels.ts'
-import { COUNT_TARGET, MAX_BYTES, MAX_MEMBERS, SEAL, START_LOG, TAKE_CHANGES, WRITE_TARGET } from './scripts.ts'
+import {
+  COUNT_TARGET,
+  MAX_BYTES,
+  MAX_MEMBERS,
+  SEAL,
+  START_LOG,
+  TAKE_CHANGES,
+  WRITE_TARGET,
+} from './scripts.ts'
 import type { Throttle } from './throttle.ts'
 
 /** A round gathers enough for every bucket to get a worthwhile command, within these limits. */
@@ -73,7 +81,9 @@ export class Transfer {
   /** Also shuts out earlier splitters, and this one's own delayed writes. */
   async countTargets(): Promise<number> {
     this.step++
-    const sizes = await forEach(this.targets, (it) => this.atTarget(COUNT_TARGET, it, COMMANDS[this.kind].size))
+    const sizes = await forEach(this.targets, (it) =>
+      this.atTarget(COUNT_TARGET, it, COMMANDS[this.kind].size),
+    )
     return total(sizes.flat())
   }
 
@@ -161,7 +171,8 @@ export class Transfer {
     this.step++
     await forEach(
       parcels.finish(),
-      ({ bucket, packed }) => this.atTarget(WRITE_TARGET, this.targets[bucket] as BucketKeys, command, packed),
+      ({ bucket, packed }) =>
+        this.atTarget(WRITE_TARGET, this.targets[bucket] as BucketKeys, command, packed),
       WRITES_AT_ONCE,
     )
   }
@@ -169,11 +180,13 @@ export class Transfer {
   /** From Redis 7.4 a field can have a TTL of its own, which a copy would lose. */
   private async refuseFieldTtls({ data }: BucketKeys, items: Buffer[]): Promise<void> {
     const fields = items.filter((_, at) => at % 2 === 0)
-    const ttls = await this.sender.call('hpttl', data, 'FIELDS', String(fields.length), ...fields).catch((error) => {
-      if (!isDenied(error)) throw error
-      this.mayHaveFieldTtls = false
-      return []
-    })
+    const ttls = await this.sender
+      .call('hpttl', data, 'FIELDS', String(fields.length), ...fields)
+      .catch((error) => {
+        if (!isDenied(error)) throw error
+        this.mayHaveFieldTtls = false
+        return []
+      })
     if (!(ttls as unknown[]).some((ttl) => Number(ttl) >= 0)) return
     throw new HeatsinkError(
       'LAYOUT_CONFLICT',

@@ -16,7 +16,12 @@ describe.each(clients)('$name', (library) => {
   describe.each(LAYOUTS)('buckets: $buckets', (layout) => {
     test('a hash answers as Redis does', async () => {
       const hash = (await sinkOf(server, { stringNumbers: library.major === 5 }, library)).hash('h', layout)
-      expect([await hash.get('a'), await hash.size(), await hash.ttl(), await hash.expire('1m')]).toEqual([null, 0, null, false])
+      expect([await hash.get('a'), await hash.size(), await hash.ttl(), await hash.expire('1m')]).toEqual([
+        null,
+        0,
+        null,
+        false,
+      ])
       expect(await server.call('keys', 'h')).toEqual([])
       const bytes = Buffer.from([0, 255, 128])
       const answers = await Promise.all([
@@ -24,7 +29,12 @@ describe.each(clients)('$name', (library) => {
         hash.set('a', ''),
         hash.get('a'),
         hash.setIfAbsent('a', 'no'),
-        hash.setMany(new Map<any, any>([['b', 2n], [bytes, bytes]])),
+        hash.setMany(
+          new Map<any, any>([
+            ['b', 2n],
+            [bytes, bytes],
+          ]),
+        ),
         hash.increment('b', -5),
         hash.getMany(['none', 'b', 'none']),
         hash.getBuffer(bytes),
@@ -40,7 +50,13 @@ describe.each(clients)('$name', (library) => {
 
     test('a set answers as Redis does', async () => {
       const set = (await sinkOf(server, { enableAutoPipelining: true }, library)).set('s', layout)
-      const answers = await Promise.all([set.add('a', 'b', 'a', 7), set.delete(['b', 'c']), set.has(7), set.hasMany(['a', 'b']), set.size()])
+      const answers = await Promise.all([
+        set.add('a', 'b', 'a', 7),
+        set.delete(['b', 'c']),
+        set.has(7),
+        set.hasMany(['a', 'b']),
+        set.size(),
+      ])
       expect(answers).toEqual([3, 1, true, [true, false], 2])
       expect((await collect(set)).sort()).toEqual(['7', 'a'])
     })
@@ -69,11 +85,22 @@ describe.each(LAYOUTS)('buckets: $buckets', (layout) => {
     const most = Number.MAX_SAFE_INTEGER
     await hash.setMany({ high: most - 1, low: 1 - most, huge: '9223372036854775807', word: 'x' })
     const [high, over, under, huge, word, fine] = await Promise.all(
-      [['high', 1], ['high', 1], ['low', -2], ['huge', 1], ['word', 1], ['n', 1]].map(([field, by]) =>
-        hash.increment(field, by as number).catch((error) => error),
-      ),
+      [
+        ['high', 1],
+        ['high', 1],
+        ['low', -2],
+        ['huge', 1],
+        ['word', 1],
+        ['n', 1],
+      ].map(([field, by]) => hash.increment(field, by as number).catch((error) => error)),
     )
-    expect([high, over, under, huge, fine]).toEqual([most, code('OUT_OF_RANGE'), code('OUT_OF_RANGE'), code('OUT_OF_RANGE'), 1])
+    expect([high, over, under, huge, fine]).toEqual([
+      most,
+      code('OUT_OF_RANGE'),
+      code('OUT_OF_RANGE'),
+      code('OUT_OF_RANGE'),
+      1,
+    ])
     expect(word.message).toMatch(/not an integer/)
     expect(await hash.getMany(['high', 'low'])).toEqual([String(most), String(1 - most)])
   })
@@ -96,17 +123,34 @@ describe.each(LAYOUTS)('buckets: $buckets', (layout) => {
     expect(await other.expire('1h')).toBe(true)
     await hash.setMany(fieldsOf(100))
     expect(await hash.ttl()).toBeGreaterThan(3_000_000)
-    for (const key of await server.call<string[]>('keys', '*')) expect(await server.call('pttl', key)).toBeGreaterThan(0)
+    for (const key of await server.call<string[]>('keys', '*'))
+      expect(await server.call('pttl', key)).toBeGreaterThan(0)
     await hash.persist()
     expect(await other.ttl()).toBe(null)
     for (const key of await (await toolOf(server)).liveKeys()) expect(await server.call('pttl', key)).toBe(-1)
     await hash.expire('50ms')
     await until(async () => (await server.call('exists', 'h')) === 0)
-    expect([await other.get('f1'), await hash.set('f2', 'again'), await other.size(), await other.ttl()]).toEqual([null, true, 1, null])
+    expect([
+      await other.get('f1'),
+      await hash.set('f2', 'again'),
+      await other.size(),
+      await other.ttl(),
+    ]).toEqual([null, true, 1, null])
   })
 
   test.each([[], ['-unlink']])('clear leaves nothing, and other handles notice %s', async (...denied) => {
-    await server.call('acl', 'setuser', 'app', 'reset', 'on', '>pw', '~h', '~heatsink:split:*', '+@all', ...denied)
+    await server.call(
+      'acl',
+      'setuser',
+      'app',
+      'reset',
+      'on',
+      '>pw',
+      '~h',
+      '~heatsink:split:*',
+      '+@all',
+      ...denied,
+    )
     const hash = (await sinkOf(server, { username: 'app', password: 'pw' })).hash('h', layout)
     const other = (await sinkOf(server)).hash('h')
     await hash.setMany(fieldsOf(3000))
@@ -143,21 +187,33 @@ test('processes that create one collection at once agree on it', async () => {
   expect(await sinks[0].hash('h').get('n')).toBe('4')
 })
 
-test.each(['data', 'state'])('a bucket whose %s key is lost is an error, and an empty one is not', async (lost) => {
-  const hash = (await sinkOf(server)).hash('h', { buckets: 2 })
-  await hash.set('a', 1)
-  await hash.delete('a')
-  expect(await hash.size()).toBe(0)
-  await hash.setMany(fieldsOf(10))
-  const { data } = await keysOfSplit((await toolOf(server)).sender, 'h')
-  const inFirst = await server.call<string[]>('hkeys', data[0])
-  const inSecond = await server.call<string[]>('hkeys', data[1])
-  await server.call('del', lost === 'data' ? data[0] : `${data[0]}:state`)
-  const calls = [hash.get(inFirst[0]), hash.set(inFirst[0], 1), hash.size(), contentOf(hash), hash.has(inSecond[0])]
-  expect(await Promise.all(calls.map((call) => call.catch((error) => error.code)))).toEqual([...Array(4).fill('BUCKET_LOST'), true])
-  await hash.clear()
-  expect(await hash.set('a', 1)).toBe(true)
-})
+test.each(['data', 'state'])(
+  'a bucket whose %s key is lost is an error, and an empty one is not',
+  async (lost) => {
+    const hash = (await sinkOf(server)).hash('h', { buckets: 2 })
+    await hash.set('a', 1)
+    await hash.delete('a')
+    expect(await hash.size()).toBe(0)
+    await hash.setMany(fieldsOf(10))
+    const { data } = await keysOfSplit((await toolOf(server)).sender, 'h')
+    const inFirst = await server.call<string[]>('hkeys', data[0])
+    const inSecond = await server.call<string[]>('hkeys', data[1])
+    await server.call('del', lost === 'data' ? data[0] : `${data[0]}:state`)
+    const calls = [
+      hash.get(inFirst[0]),
+      hash.set(inFirst[0], 1),
+      hash.size(),
+      contentOf(hash),
+      hash.has(inSecond[0]),
+    ]
+    expect(await Promise.all(calls.map((call) => call.catch((error) => error.code)))).toEqual([
+      ...Array(4).fill('BUCKET_LOST'),
+      true,
+    ])
+    await hash.clear()
+    expect(await hash.set('a', 1)).toBe(true)
+  },
+)
 
 test('a deleted marker is an error at once, until it is restored or the rest is cleared', async () => {
   const { sender, liveKeys } = await toolOf(server)
@@ -215,6 +271,8 @@ test('bad input is refused before anything is written', async () => {
     hash.expire(60),
     hash.page({ cursor: '17' }),
   ]
-  expect(await Promise.all(calls.map((call) => call.catch((error) => error.code)))).toEqual(calls.map(() => 'INVALID_ARGUMENT'))
+  expect(await Promise.all(calls.map((call) => call.catch((error) => error.code)))).toEqual(
+    calls.map(() => 'INVALID_ARGUMENT'),
+  )
   expect(await server.call('dbsize')).toBe(0)
 })

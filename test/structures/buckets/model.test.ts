@@ -52,7 +52,10 @@ describe.each(clients)('$name on a cluster', (library) => {
     const below = (n) => Math.floor(random() * n)
     const tool = await toolOf(cluster)
     const handles = await times(2, async () => (await sinkOf(cluster, { keyPrefix }, library))[kind](name))
-    await Promise.all([(await cluster.primaryOf(key)).call(fill[0], key, ...fill.slice(1)), oracle.call(fill[0], key, ...fill.slice(1))])
+    await Promise.all([
+      (await cluster.primaryOf(key)).call(fill[0], key, ...fill.slice(1)),
+      oracle.call(fill[0], key, ...fill.slice(1)),
+    ])
 
     let running = true
     // Each worker has members of its own, so the oracle gets each member's calls in the same order.
@@ -65,7 +68,9 @@ describe.each(clients)('$name on a cluster', (library) => {
         })
         const answers = await Promise.all(calls.map(([call]) => call()))
         const expected = await Promise.all(
-          calls.map(([, [command, ...args], read = (reply) => reply]) => oracle.call(command, key, ...args).then(read)),
+          calls.map(([, [command, ...args], read = (reply) => reply]) =>
+            oracle.call(command, key, ...args).then(read),
+          ),
         )
         expect(answers).toEqual(expected)
       }
@@ -109,7 +114,7 @@ describe.each(clients)('$name on a cluster', (library) => {
     }
     const tasks = [move(), disturb(), ...Array.from({ length: WORKERS }, (_, worker) => work(worker))]
     const outcomes = await Promise.allSettled(tasks.map((task) => task.finally(stop)))
-    expect(outcomes.filter(({ status }) => status === 'rejected')).toEqual([])
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
     expect(await content(handles[1])).toEqual((await oracle.call<string[]>(dump, key)).sort())
   })
 })
@@ -119,5 +124,6 @@ test('buckets spread over the primaries', async () => {
   await hash.setMany(fieldsOf(200))
   const { data } = await keysOfSplit((await toolOf(cluster)).sender, 'spread')
   const owners = await Promise.all(data.map((name) => cluster.primaryOf(name)))
-  for (const node of cluster.nodes) expect(owners.filter((it) => it === node).length).toBeGreaterThanOrEqual(3)
+  for (const node of cluster.nodes)
+    expect(owners.filter((it) => it === node).length).toBeGreaterThanOrEqual(3)
 })

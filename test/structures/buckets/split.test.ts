@@ -1,6 +1,7 @@
 import { crc32 } from 'node:zlib'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { noop } from '../../../src/base/noop.ts'
+import { slotOf } from '../../../src/redis/slots.ts'
 import { COUNT_TARGET, SEAL, WRITE_TARGET } from '../../../src/structures/split/scripts.ts'
 import { serverForFile } from '../../support/attached.ts'
 import { until } from '../../support/until.ts'
@@ -19,17 +20,24 @@ async function stage(size = 300) {
     hash: (await sinkOf(server)).hash('h'),
     /** Starts a split that stands still before the first script that `when` picks, until `resume`. */
     async paused(buckets, when) {
-      let resume: (value?: unknown) => void
-      const hook = async (...call) => {
-        if (resume || !(await when(...call))) return
-        await new Promise((resolve) => {
-          resume = resolve
-        })
+      let open = noop
+      const gate = new Promise<void>((resolve) => {
+        open = resolve
+      })
+      let reached = false
+      const hook = (...call) => {
+        reached ||= when(...call)
+        return reached && gate
       }
       const finished = tool.split('h', buckets, {}, hooked(tool.sender, hook))
       finished.catch(noop)
-      await until(() => resume)
-      return { resume: () => (resume() as undefined) ?? finished }
+      await until(() => reached)
+      return {
+        resume() {
+          open()
+          return finished
+        },
+      }
     },
   }
 }
@@ -59,8 +67,7 @@ test('another language can read it as the docs say', async () => {
   const { current } = await layoutOf()
   const bucket = crc32('f42') % current.buckets
   const [name] = await redis.keys(`heatsink:split:{*}:h:${current.id}:${bucket}`)
-  const slot = (text) => import('../../../src/redis/slots.ts').then(({ slotOf }) => slotOf(text))
-  expect(await slot(name)).toBe(((await slot('h')) + Math.floor((bucket * 16384) / 5)) % 16384)
+  expect(slotOf(name)).toBe(((slotOf('h')) + Math.floor((bucket * 16384) / 5)) % 16384)
   expect(await redis.hget(name, 'f42')).toBe('42')
 })
 
@@ -69,7 +76,21 @@ test('bytes, large values and every score survive a round trip', async () => {
   const odd = Buffer.from([0xff, 0, 0xc3])
   await redis.hset('h', odd, odd, '', '', 'big', Buffer.alloc(600_000, 1))
   await redis.sadd('s', odd, '', '1', '007')
-  await redis.zadd('z', '-inf', odd, 'inf', '', '0.1', 'a', '1e300', 'b', '9007199254740993', 'c', '5e-300', 'd')
+  await redis.zadd(
+    'z',
+    '-inf',
+    odd,
+    'inf',
+    '',
+    '0.1',
+    'a',
+    '1e300',
+    'b',
+    '9007199254740993',
+    'c',
+    '5e-300',
+    'd',
+  )
   const read = async () => [
     await redis.hmgetBuffer('h', odd, '', 'big').then((all) => all.map((it) => crc32(it))),
     (await redis.smembersBuffer('s')).sort(Buffer.compare),
@@ -129,16 +150,19 @@ test('callers call off a switch that stalls, and lose no write to it', async () 
   expect([await hash.get('f1'), await hash.buckets()]).toEqual(['during the seal', 4])
 })
 
-test.each([4, 7])('a splitter that was overtaken by one going to %i writes nothing stale', async (buckets) => {
-  const { hash, split, paused, liveKeys } = await stage()
-  const { resume } = await paused(4, (script) => script === WRITE_TARGET)
-  await hash.delete(Object.keys(fieldsOf(250)))
-  await split('h', buckets)
-  const outcome = await resume().catch((error) => error.code)
-  expect(outcome).toEqual(buckets === 4 ? { changed: true, verified: null } : 'BUSY')
-  expect([await hash.size(), await hash.buckets()]).toEqual([50, buckets])
-  expect(await liveKeys()).toHaveLength(2 + 2 * buckets)
-})
+test.each([4, 7])(
+  'a splitter that was overtaken by one going to %i writes nothing stale',
+  async (buckets) => {
+    const { hash, split, paused, liveKeys } = await stage()
+    const { resume } = await paused(4, (script) => script === WRITE_TARGET)
+    await hash.delete(Object.keys(fieldsOf(250)))
+    await split('h', buckets)
+    const outcome = await resume().catch((error) => error.code)
+    expect(outcome).toEqual(buckets === 4 ? { changed: true, verified: null } : 'BUSY')
+    expect([await hash.size(), await hash.buckets()]).toEqual([50, buckets])
+    expect(await liveKeys()).toHaveLength(2 + 2 * buckets)
+  },
+)
 
 test('verifying mends a copy that went wrong', async () => {
   const { redis, hash, model, paused } = await stage()
@@ -152,7 +176,10 @@ test('verifying mends a copy that went wrong', async () => {
 
 test.each([
   ['a new bucket is evicted', (redis, id) => redis.keys(`*:${id}:0`).then(([key]) => redis.del(key))],
-  ['a new bucket has a field too many', (redis, id) => redis.keys(`*:${id}:0`).then(([key]) => redis.hset(key, 'x', 1))],
+  [
+    'a new bucket has a field too many',
+    (redis, id) => redis.keys(`*:${id}:0`).then(([key]) => redis.hset(key, 'x', 1)),
+  ],
   ['the log is evicted', (redis) => redis.keys('*:changes').then(([key]) => redis.del(key))],
   ['memory runs out', (redis) => redis.config('SET', 'maxmemory', '1')],
 ])('the copy is dropped if %s', async (_, damage) => {
@@ -200,8 +227,14 @@ describe('the command', () => {
     const { hash, liveKeys } = await stage()
     const unaware = await clientOf(server)
     const [, address] = /\baddr=(\S+)/.exec(await unaware.client('INFO'))
-    const timer = setInterval(() => Promise.all([unaware.hget('h', 'f1'), unaware.get('other'), hash.increment('n')]).catch(noop), 10)
-    const [json, text] = await Promise.all([run('h', '--json', '--duration', '1s'), run('h', '--duration', '1s')])
+    const timer = setInterval(
+      () => Promise.all([unaware.hget('h', 'f1'), unaware.get('other'), hash.increment('n')]).catch(noop),
+      10,
+    )
+    const [json, text] = await Promise.all([
+      run('h', '--json', '--duration', '1s'),
+      run('h', '--duration', '1s'),
+    ])
     clearInterval(timer)
     expect(JSON.parse(json.stdout)).toMatchObject({
       type: 'hash',
@@ -226,7 +259,10 @@ describe('the command', () => {
     expect(resumed.stderr).toMatch(/^Copying: [1-9].* of 6,000/)
     expect(resumed.stdout).toMatch(/Done: h is in 4 buckets, with 6,000 fields verified/)
     expect(await contentOf(hash)).toEqual({ ...model, f1: 'newer' })
-    expect(await run('h', '--buckets', '4', '--yes')).toMatchObject({ code: 0, stdout: expect.stringMatching(/Already done/) })
+    expect(await run('h', '--buckets', '4', '--yes')).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/Already done/),
+    })
   })
 
   test('refuses a missing key, another type, and too little memory', async () => {

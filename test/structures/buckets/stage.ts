@@ -11,7 +11,12 @@ const stock = { Redis, Cluster }
 /** A client of a server or a cluster that reconnects quickly, and lasts for one test. */
 export async function clientOf(where, options = {}, library: any = stock) {
   const redis = where.seeds
-    ? new library.Cluster(where.seeds, { retryDelayOnFailover: 10, retryDelayOnTryAgain: 10, maxRedirections: 64, ...options })
+    ? new library.Cluster(where.seeds, {
+        retryDelayOnFailover: 10,
+        retryDelayOnTryAgain: 10,
+        maxRedirections: 64,
+        ...options,
+      })
     : new library.Redis({ host: where.host, port: where.port, retryStrategy: () => 5, ...options })
   onTestFinished(() => redis.disconnect())
   return ready(redis.on('error', () => {}))
@@ -30,14 +35,16 @@ export async function toolOf(where) {
   return {
     redis,
     sender,
-    split: (key, buckets, options = {}, via = sender) => split(via, key, { buckets, rate: Infinity, ...options }),
+    split: (key, buckets, options = {}, via = sender) =>
+      split(via, key, { buckets, rate: Infinity, ...options }),
     /** The names on every node, without those that only wait to expire. */
     async liveKeys(): Promise<string[]> {
       const nodes = where.seeds ? redis.nodes('master') : [redis]
       const names = (await Promise.all(nodes.map((node) => node.keys('*')))).flat()
       const live = []
       for (const name of names) {
-        if (name.includes(':receipts:') || (name.endsWith(':state') && (await redis.hget(name, 'retired')))) continue
+        if (name.includes(':receipts:') || (name.endsWith(':state') && (await redis.hget(name, 'retired'))))
+          continue
         live.push(name)
       }
       return live.sort()
