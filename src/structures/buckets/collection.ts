@@ -168,9 +168,11 @@ export class Collection {
     const { marker, kind } = this.parts
     return this.rounds.alone(() =>
       this.parts.use(async () => {
-        const { layout } = await this.parts.inspect()
+        const { layout, holds } = await this.parts.inspect()
         if (layout) await deleteSplit(marker, layout.id)
-        else if (!(await this.plainOnly.run(undefined, 0, UNLINK, [])))
+        // Both are there if a client made a plain key after the marker was lost.
+        if (layout && holds !== kind) return
+        if (!(await this.plainOnly.run(undefined, 0, UNLINK, [])))
           await deleteInBatches(marker.sender, kind, marker.names.marker)
       }),
     )

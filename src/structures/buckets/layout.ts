@@ -67,6 +67,8 @@ export interface BucketKeys {
   state: Argument
   /** The members written during a move and not yet copied again. */
   changes: Argument
+  /** See `Names.absent`. */
+  absent: Argument
 }
 
 export function newLayout(type: Kind, buckets: number, phase: Layout['phase'], expiresAt = 0): Layout {
@@ -122,6 +124,11 @@ export class Names {
   readonly marker: Argument
   /** A second copy of the marker, by which its loss is noticed and its buckets are still found. */
   readonly record: Argument
+  /**
+   * A key that never exists, which every script that writes declares. While a slot migrates, Redis fails a
+   * script midway if it touches a key that it has just emptied. With this key it refuses the script whole.
+   */
+  readonly absent: Argument
   private readonly slot: number
 
   constructor(key: Key) {
@@ -129,6 +136,7 @@ export class Names {
     this.slot = slotOf(key)
     this.marker = toArgument(key)
     this.record = toArgument(`heatsink:split:{${tagForSlot(this.slot)}}:${key}:layout`)
+    this.absent = `heatsink:split:{${tagForSlot(this.slot)}}:absent`
   }
 
   /**
@@ -142,11 +150,13 @@ export class Names {
   }
 
   bucket(generation: Generation, index: number): BucketKeys {
-    const name = `heatsink:split:{${this.tag(generation, index)}}:${this.key}:${generation.id}:${index}`
+    const start = `heatsink:split:{${this.tag(generation, index)}}`
+    const name = `${start}:${this.key}:${generation.id}:${index}`
     return {
       data: toArgument(name),
       state: toArgument(`${name}:state`),
       changes: toArgument(`${name}:changes`),
+      absent: `${start}:absent`,
     }
   }
 

@@ -94,7 +94,7 @@ export class Marker {
       String(after?.expiresAt ?? 0),
       restore ? '1' : '0',
     ]
-    return Number(await this.sender.eval(SWAP, this.keys, args)) === 1
+    return Number(await this.sender.eval(SWAP, [...this.keys, this.names.absent], args)) === 1
   }
 
   /** Applies `change` to the latest layout until that holds. It returns nothing to leave the layout alone. */

@@ -52,7 +52,7 @@ export class Parts {
     args: readonly Argument[],
   ): Promise<unknown> {
     const { sender, names } = this.marker
-    const keys = layout ? keysOf(names.bucket(layout.current, index)) : this.marker.keys
+    const keys = layout ? keysOf(names.bucket(layout.current, index)) : [...this.marker.keys, names.absent]
     const plain = part.writes && this.options.buckets ? PLAIN_IF_PRESENT : PLAIN
     const all = [...args, this.kind, layout ? String(layout.attempt) : plain]
     let reply: unknown

@@ -34,7 +34,12 @@ local page = redis.call(ARGV[1], KEYS[1], ARGV[4], 'COUNT', 500)
 for at = 1, #page[2], tonumber(ARGV[3]) do redis.call(ARGV[2], KEYS[1], page[2][at]) end
 return page[1]`)
 
-export const keysOf = ({ data, state, changes }: BucketKeys): Argument[] => [data, state, changes]
+export const keysOf = ({ data, state, changes, absent }: BucketKeys): Argument[] => [
+  data,
+  state,
+  changes,
+  absent,
+]
 
 const ttlOf = (layout: Layout): string[] => [String(layout.expiresAt), String(layout.ttlChanges)]
 

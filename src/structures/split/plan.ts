@@ -12,10 +12,11 @@ import { kindOf } from './splitter.ts'
 const PER_BUCKET = { members: 2500, bytes: 50 * 1024 }
 const FEWEST_BUCKETS = 16
 
-/** A script, so that the client routes it by its key. -1 where MEMORY is denied. */
-const USAGE = defineScript(`
+/** The size, counted by ARGV[1], and the memory, which is -1 where MEMORY is denied. */
+const MEASURE = defineScript(`
+if redis.call('TYPE', KEYS[1]).ok == 'string' then return {0, 0} end
 local bytes = redis.pcall('MEMORY', 'USAGE', KEYS[1], 'SAMPLES', 64)
-return type(bytes) == 'table' and -1 or bytes or 0`)
+return {redis.call(ARGV[1], KEYS[1]), type(bytes) == 'table' and -1 or bytes or 0}`)
 
 /** What the plan needs to know about a primary. */
 export interface Host {
@@ -63,18 +64,16 @@ export async function planSplit(
     const root = await marker.read()
     const { layout } = root
     const type = kindOf(marker, root)
-    const parts = layout ? names.buckets(layout.current).map(({ data }) => data) : [names.marker]
-    const sizes = await forEach(parts, (part) => sender.call(COMMANDS[type].size, part)).catch(
-      (error: Error) => {
-        if (!error.message.startsWith('WRONGTYPE')) throw error
-      },
-    )
-    const usage = await forEach(parts, (part) => sender.eval(USAGE, [part], [], true))
+    const parts = layout ? names.buckets(layout.current).map(({ data }) => [data]) : [marker.keys]
+    const measured = (await forEach(parts, (keys) =>
+      sender.eval(MEASURE, keys, [COMMANDS[type].size], true),
+    )) as number[][]
+    const usage = measured.map(([, bytes]) => bytes)
     const ttl = Number(await sender.call('pttl', names.marker))
     // Another splitter has changed the layout meanwhile.
-    if (!sizes || (await marker.read()).layout?.current.id !== layout?.current.id) continue
+    if ((await marker.read()).layout?.current.id !== layout?.current.id) continue
 
-    const members = total(sizes)
+    const members = total(measured.map(([size]) => size))
     const bytes = usage.includes(-1) ? null : total(usage)
     const from = layout?.current.buckets ?? null
     const suggested = suggest(members, bytes ?? 0)

@@ -8,8 +8,8 @@ import { TOMBSTONE } from '../buckets/upkeep.ts'
 export const MAX_MEMBERS = 400
 export const MAX_BYTES = 256 * 1024
 
-/** KEYS: the only bucket's three, then the marker's two. */
-const BUCKET_AND_MARKER = `${BUCKET}\nlocal KEYS = {KEYS[4], KEYS[5]}${MARKER_LUA}`
+/** KEYS: the only bucket's four, then the marker's two. */
+const BUCKET_AND_MARKER = `${BUCKET}\nlocal KEYS = {KEYS[5], KEYS[6]}${MARKER_LUA}`
 
 /**
  * Turns a plain key into a collection of one bucket, by renaming it within its slot. Redis undoes nothing, so

@@ -7,7 +7,7 @@ import { times } from '../../support/attached.ts'
 import { clients } from '../../support/clients.ts'
 import { seededRandom } from '../../support/clock.ts'
 import { startCluster, startRedis } from '../../support/servers.ts'
-import { collect, fieldsOf, forever, hooked, sinkOf, toolOf } from './stage.ts'
+import { collect, contentOf, fieldsOf, forever, hooked, sinkOf, toolOf } from './stage.ts'
 
 const [cluster, oracle] = await Promise.all([startCluster(), startRedis()])
 afterAll(() => Promise.all([cluster.stop(), oracle.stop()]).then(() => {}))
@@ -25,8 +25,8 @@ const KINDS = {
       [() => it.delete(member), ['hdel', member]],
       [() => it.get(member), ['hget', member]],
     ],
-    content: async (it) => [...new Map(await collect<any>(it))].flat().sort(),
-    dump: 'hgetall',
+    content: contentOf,
+    dump: (key) => oracle.call('hgetall', key),
   },
   set: {
     fill: ['sadd', ...Object.keys(fieldsOf(1500))],
@@ -36,7 +36,7 @@ const KINDS = {
       [() => it.has(member), ['sismember', member], bool],
     ],
     content: async (it) => [...new Set(await collect(it))].sort(),
-    dump: 'smembers',
+    dump: async (key) => (await oracle.call<string[]>('smembers', key)).sort(),
   },
 }
 
@@ -115,7 +115,7 @@ describe.each(clients)('$name on a cluster', (library) => {
     const tasks = [move(), disturb(), ...Array.from({ length: WORKERS }, (_, worker) => work(worker))]
     const outcomes = await Promise.allSettled(tasks.map((task) => task.finally(stop)))
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
-    expect(await content(handles[1])).toEqual((await oracle.call<string[]>(dump, key)).sort())
+    expect(await content(handles[1])).toEqual(await dump(key))
   })
 })
 

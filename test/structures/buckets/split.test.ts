@@ -67,7 +67,7 @@ test('another language can read it as the docs say', async () => {
   const { current } = await layoutOf()
   const bucket = crc32('f42') % current.buckets
   const [name] = await redis.keys(`heatsink:split:{*}:h:${current.id}:${bucket}`)
-  expect(slotOf(name)).toBe(((slotOf('h')) + Math.floor((bucket * 16384) / 5)) % 16384)
+  expect(slotOf(name)).toBe((slotOf('h') + Math.floor((bucket * 16384) / 5)) % 16384)
   expect(await redis.hget(name, 'f42')).toBe('42')
 })
 
