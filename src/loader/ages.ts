@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache'
+import { noop } from '../base/noop.ts'
 import type { Engine } from '../engine/engine.ts'
 import { detach, type Key } from '../redis/key.ts'
 import type { Plan } from './plan.ts'
@@ -38,7 +39,9 @@ export class Ages {
     const sentAt = engine.clock.now()
     const known = this.known.get(key)
     if (known?.digest === digest && sentAt < known.until) return known.age
-    const reply = attempt(engine, key, plan, engine.commands.eval(AGE, keysFor(key), [digest], true))
+    const reply = engine.degrader.isDegraded(key, engine.policy.ruleFor(key))
+      ? Promise.resolve(undefined)
+      : attempt(engine, key, plan, engine.commands.eval(AGE, keysFor(key), [digest], true)).catch(noop)
     const age = reply.then((raw): Age => {
       const [due, old] = ((raw ?? []) as unknown[]).map((ms) => sentAt + Number(ms))
       if (due === undefined) entry.until = engine.clock.now() + Math.min(RECHECK_MS, plan.ttl)

@@ -42,6 +42,7 @@ export class Batch implements Applicant {
   private readonly loader: BatchLoader<unknown, Argument>
   private gathered: Item[] = []
   private holds = 0
+  private scheduled = false
 
   constructor(parts: LoadParts, plan: Plan, loader: BatchLoader<unknown, Argument>) {
     this.parts = parts
@@ -52,26 +53,31 @@ export class Batch implements Applicant {
   }
 
   /** Keeps the loader from starting until `work` has settled, and what that leads to has been added. */
-  async holdFor<T>(work: Promise<T>): Promise<T> {
+  holdFor<T>(work: Promise<T>): Promise<T> {
     this.holds++
-    try {
-      return await work
-    } finally {
-      this.holds--
-      this.schedule()
-    }
+    work.then(this.release, this.release)
+    return work
   }
 
   add(item: Item): void {
-    if (this.gathered.push(item) === 1) this.schedule()
+    this.gathered.push(item)
+    this.schedule()
+  }
+
+  private readonly release = (): void => {
+    this.holds--
+    this.schedule()
   }
 
   private schedule(): void {
-    if (this.holds === 0 && this.gathered.length > 0) afterIo(this.start)
+    if (this.holds > 0 || this.gathered.length === 0 || this.scheduled) return
+    this.scheduled = true
+    afterIo(this.start)
   }
 
   private readonly start = (): void => {
     const items = this.gathered
+    this.scheduled = false
     if (this.holds > 0 || items.length === 0) return
     this.gathered = []
     this.parts.cap

@@ -2,6 +2,7 @@ import type { Engine } from '../engine/engine.ts'
 import { type Argument, type Key, toArgument } from '../redis/key.ts'
 import { assertLoader, inChunks, invalid, isList, keyList, nameArgument, storedKey } from './arguments.ts'
 import { BloomFilter } from './bloom.ts'
+import { readCold } from './cold-reads.ts'
 import { emptyGroup, enrol } from './groups.ts'
 import { valueArguments } from './lease.ts'
 import { assertAtHome, Lookup, type Memo } from './lookup.ts'
@@ -196,9 +197,12 @@ export class ReadThrough {
     return this.traced(method, keys.length, signal, () => {
       const lookup = this.started()
       const batch = lookup.batch(plan, loader)
-      return this.together(keys, (key, index) =>
-        lookup.get({ name: names[index] as Argument, key, batch, signal }),
-      )
+      return this.together(() => {
+        const cold = readCold(this.engine, keys)
+        return keys.map((key, index) =>
+          lookup.get({ name: names[index] as Argument, key, batch, signal }, cold.get(key)),
+        )
+      })
     })
   }
 
@@ -218,21 +222,22 @@ export class ReadThrough {
 
   private async remove(keys: Key[]): Promise<number> {
     const { commands, policy } = this.engine
-    const counts = await this.together(keys, (key) => {
+    const removeOne = (key: Key): Promise<unknown> => {
       const plainly = (): Promise<unknown> => commands.call('del', toArgument(key))
       if (policy.ruleFor(key)?.livesOn !== undefined) return plainly()
       return commands
         .eval(INVALIDATE, keysFor(key).slice(0, 2), [])
         .catch((error) => (isScriptDenied(error) ? plainly() : Promise.reject(error)))
-    })
+    }
+    const counts = await this.together(() => keys.map(removeOne))
     return counts.filter((count) => Number(count) > 0).length
   }
 
-  /** Starts something for each key, with one socket write to each node. */
-  private together<T>(keys: Key[], start: (key: Key, index: number) => Promise<T>): Promise<T[]> {
+  /** Sends commands with one socket write to each node. */
+  private together<T>(start: () => Promise<T>[]): Promise<T[]> {
     let started: Promise<T>[] = []
     this.engine.link.together(() => {
-      started = keys.map(start)
+      started = start()
     })
     return Promise.all(started)
   }

@@ -4,10 +4,9 @@ import type { Warning } from '../engine/warnings.ts'
 import type { CommandSpec } from '../redis/commands.ts'
 import { isUnavailable } from '../redis/errors.ts'
 import { type Argument, type Key, toArgument } from '../redis/key.ts'
-import { slotOf } from '../redis/slots.ts'
 import { isWhole } from './arguments.ts'
 import { REVOKE } from './scripts.ts'
-import { sideKey } from './side-keys.ts'
+import { bySlot, sideKey } from './side-keys.ts'
 import { isScriptDenied } from './troubles.ts'
 import { after } from './waiting.ts'
 
@@ -71,17 +70,12 @@ export class Revoker {
       if (!this.engine.closed) this.waitForExec ??= after(clock, 1, this.retryAfterMulti)
       return
     }
-    const slots = new Map<number, Revocation[]>()
-    for (const revocation of this.pending) {
-      const slot = link.clustered ? slotOf(revocation[0]) : 0
-      const part = slots.get(slot) ?? []
-      slots.set(slot, part)
-      part.push(revocation)
-    }
+    const { pending } = this
     this.pending = new Map()
     link.together(() => {
-      for (const part of slots.values()) {
-        while (part.length > 0) void this.revoke(part.splice(0, KEYS_PER_SCRIPT), RETRIES)
+      for (const keys of bySlot(link, pending.keys(), KEYS_PER_SCRIPT)) {
+        const part = keys.map((key): Revocation => [key, pending.get(key) === true])
+        void this.revoke(part, RETRIES)
       }
     })
   }

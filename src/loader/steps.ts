@@ -22,7 +22,9 @@ export function attempt<T>(engine: Engine, key: Key, plan: Plan, reply: Promise<
     const cancel = after(engine.clock, patience, giveUp)
     reply
       .then(resolve, (error) => {
-        if (!(error instanceof HeatsinkError)) giveUp()
+        // MGET takes a key of another type for a missing one, so this is where that comes out.
+        if (/^WRONGTYPE/.test(error?.message)) reject(error)
+        else if (!(error instanceof HeatsinkError)) giveUp()
         else if (error.code === 'IN_TRANSACTION') resolve(undefined)
         else reject(error)
       })

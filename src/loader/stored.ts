@@ -10,6 +10,7 @@ import type { Codec } from './types.ts'
 /** Starts the few values that are not plain, and is followed by their kind. The 1 is the format's version. */
 const HEADER = '\0hs1'
 const KIND = { gzip: 'z', missing: 'n', verbatim: 'v' } as const
+const PLAIN = [Object.prototype, Array.prototype, null]
 const MAX_BYTES = 512 * 1024 * 1024
 
 /**
@@ -87,7 +88,7 @@ export class Stored {
   value(codec: Codec | undefined): unknown {
     if (this.isShared(codec)) return this.decoded?.value
     const value = this.decode(codec)
-    if (freeze(value)) this.decoded = { codec, value }
+    if (freeze(value, codec && new Set())) this.decoded = { codec, value }
     return value
   }
 
@@ -122,16 +123,25 @@ function unpack(bytes: Buffer): Buffer | null {
   return kind === KIND.missing ? null : kind === KIND.verbatim ? body : bytes
 }
 
-/** Freezes plain objects and arrays throughout. False if it met something else, such as a Buffer or a Date. */
-function freeze(root: unknown): boolean {
+/**
+ * Freezes plain objects and arrays throughout. False if it met something else, such as a Buffer or a Date.
+ * `reached` is for values that may have cycles.
+ */
+function freeze(root: unknown, reached: Set<unknown> | undefined): boolean {
   let whole = true
-  const reached = new Set([root])
-  for (const value of reached) {
-    if (typeof value !== 'object' || value === null) continue
-    const prototype = Object.getPrototypeOf(value)
-    if (prototype !== Object.prototype && prototype !== Array.prototype && prototype !== null) whole = false
-    else
-      for (const part of Object.values(Object.freeze(value))) if (typeof part === 'object') reached.add(part)
+  const left = [root]
+  while (left.length > 0) {
+    const value = left.pop()
+    if (typeof value !== 'object' || value === null || reached?.has(value)) continue
+    reached?.add(value)
+    if (reached && !PLAIN.includes(Object.getPrototypeOf(value))) {
+      whole = false
+      continue
+    }
+    for (const part of Array.isArray(value) ? value : Object.values(value)) {
+      if (typeof part === 'object') left.push(part)
+    }
+    Object.freeze(value)
   }
   return whole
 }

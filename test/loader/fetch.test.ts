@@ -8,7 +8,7 @@ import { sideKey } from '../../src/loader/side-keys.ts'
 import { Stored } from '../../src/loader/stored.ts'
 import { toKey } from '../../src/redis/key.ts'
 import { slotOf } from '../../src/redis/slots.ts'
-import { attachForTest, CACHE_ALL, connect, serverForFile, times } from '../support/attached.ts'
+import { attachForTest, CACHE_ALL, connect, sentDuring, serverForFile, times } from '../support/attached.ts'
 import { until } from '../support/until.ts'
 import { fleetOn, gated, never, sleep, TTL } from './scene.ts'
 
@@ -45,6 +45,14 @@ describe('values', () => {
     await cached(read)
     await server.call('set', 'k', '3')
     await expect.poll(read).toBe(3)
+  })
+
+  it('follows writes of a key that has copies', async () => {
+    const { sink, redis } = await open({ rules: [{ match: '*', pin: true, maxStale: '10s', copies: 2 }] })
+    for (const n of [1, 2, 3]) {
+      expect(await times(20, () => sink.fetch('k', () => n, TTL))).toEqual(Array(20).fill(n))
+      await redis.del('k')
+    }
   })
 
   it('keeps falsy values, and remembers a missing row briefly', async () => {
@@ -232,6 +240,15 @@ describe('many keys', () => {
     for (const wrong of [[1], new Map([[1, 1]]), undefined]) {
       await expect(sink.fetchMany(['x', 'y'], () => wrong, TTL)).rejects.toMatchObject({ code: 'BAD_VALUE' })
     }
+  })
+
+  it('reads cold keys with one command, and leaves a key of another type alone', async () => {
+    const { sink } = await open()
+    const read = (...keys) => sink.fetchMany(keys, (asked) => asked, TTL)
+    await read('a', 'b')
+    expect(await sentDuring(server, () => read('a', 'b'))).toEqual({ mget: 1 })
+    await server.call('hset', 'hash', 'field', 1)
+    await expect(read('a', 'hash')).rejects.toThrow(/WRONGTYPE/)
   })
 
   it('preloads in batches', async () => {
