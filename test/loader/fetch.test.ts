@@ -8,6 +8,7 @@ import { sideKey } from '../../src/loader/side-keys.ts'
 import { Stored } from '../../src/loader/stored.ts'
 import { toKey } from '../../src/redis/key.ts'
 import { slotOf } from '../../src/redis/slots.ts'
+import { tagForSlot } from '../../src/redis/tags.ts'
 import { attachForTest, CACHE_ALL, connect, sentDuring, serverForFile, times } from '../support/attached.ts'
 import { until } from '../support/until.ts'
 import { fleetOn, gated, never, sleep, TTL } from './scene.ts'
@@ -96,6 +97,17 @@ describe('values', () => {
     })
     const sameSlot = (name) => slotOf(toKey(sideKey('lease', toKey(name)))) === slotOf(toKey(name))
     fc.assert(fc.property(text('{', '}', 'a', '\xff', '\xc3'), sameSlot), { seed: 1, numRuns: 1000 })
+  })
+
+  it('has a tag for every slot, and keeps hidden names out of reports', async () => {
+    const slots = Array.from({ length: 16384 }, (_, slot) => slot)
+    expect(slots.map((slot) => slotOf(sideKey('lease', tagForSlot(slot))))).toEqual(slots)
+    const { sink, clock } = await open({ rules: [{ match: 'session:*', hide: true }] })
+    await times(300, (n) => sink.put('session:secret', n, TTL))
+    clock.skip(1000)
+    clock.tick()
+    expect(sink.hotKeys()).not.toEqual([])
+    expect(JSON.stringify([sink.hotKeys(), sink.templates()])).not.toContain('secret')
   })
 
   it('refuses bad input, and quotes no value', async () => {
