@@ -36,6 +36,7 @@ export class CommandTap {
       'sendCommand',
       (under) =>
         function (this: Client, command: Marked, stream?: unknown, node?: { redis?: Client }) {
+          if (!stream && !tap.link.clustered && tap.isOurs(command)) return tap.passOwn(under, this, command)
           const nothingNew =
             (stream && command[SEEN]?.read) || tap.isOurs(command) || isHandshake(this, command)
           if (nothingNew) return under.sendCommand.call(this, command, stream, node)
@@ -56,7 +57,8 @@ export class CommandTap {
       'sendCommand',
       (under) =>
         function (this: Client, command: Marked, stream?: unknown) {
-          if (tap.isOurs(command)) return under.sendCommand.call(this, command, stream)
+          if (tap.isOurs(command))
+ return stream ? under.sendCommand.call(this, command, stream) : tap.passOwn(under, this, command)
           const spec = command[SEEN] ?? tap.specOf(command)
           const held = tap.hold(this, spec, stream)
           if (!command[SEEN] && !isHandshake(this, command)) {
@@ -115,6 +117,15 @@ export class CommandTap {
     this.sending(command, spec, stream, node?.redis)
     const result = under.sendCommand.call(client, command, stream, node)
     if (!held && !link.clustered) this.coalescer.release()
+    return result
+  }
+
+  /** The gate sends the application's reads as commands of its own, and they must leave as cheaply. */
+  private passOwn(under: Record<'sendCommand', Method>, connection: Client, command: Command): unknown {
+    const spec = commandSpec(command.name)
+    if (this.engine.gate.active) this.hold(connection, spec, undefined)
+    const result = under.sendCommand.call(connection, command)
+    if (spec.effect !== 'read') this.coalescer.release()
     return result
   }
 
