@@ -86,6 +86,17 @@ const DEFINITIONS: Definition[] = (
       'Invalidations received from Redis',
       single((stats) => stats.cache.invalidations),
     ],
+    ['copied_keys', 'Hot keys under a rule with copies', single((stats) => stats.copies.keys)],
+    ['copy_reads_total', 'Reads that a copy answered', single((stats) => stats.copies.reads)],
+    [
+      'copy_fallbacks_total',
+      'Reads sent to a copy and then to the original',
+      single((stats) => stats.copies.fallbacks),
+    ],
+    ['copy_fills_total', 'Copies filled', single((stats) => stats.copies.fills)],
+    ['copy_purges_total', 'Copies removed', single((stats) => stats.copies.purges)],
+    ['copy_failures_total', 'Commands on copies that failed', single((stats) => stats.copies.failures)],
+    ['copy_drift_total', 'Copies found to differ from their original', single((stats) => stats.copies.drift)],
     ['bypassed', '1 while Heatsink is bypassed', single((stats) => Number(stats.bypassed))],
     [
       'tracking_up',

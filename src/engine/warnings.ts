@@ -31,7 +31,7 @@ const WARNINGS = {
     'Check that Redis is up, and allow +eval +evalsha +time +get +set ~heatsink:limit:* for this user.',
   ],
   'loader-limited': [
-    'Redis did not run a script of fetch(), so until it does each process loads for itself and stores nothing.',
+    'Redis refused a command of fetch() or was too slow, so the same key may be loaded more than once.',
     'Check that Redis is up, and allow +eval +evalsha for this user, on its keys and on ~*heatsink:*.',
   ],
   'copies-failing': [

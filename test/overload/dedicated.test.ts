@@ -106,6 +106,16 @@ describe.each(setups)('$name', ({ open, create, direct, Redis, clustered, autopi
     expect(await times(2, (n) => (n ? redis.get(K) : redis.set(K, 'new')))).toEqual(['OK', 'new'])
   })
 
+  test('fetch keeps a routed key, and its lease, on the dedicated Redis', async () => {
+    const { redis, sink } = await routed()
+    let loads = 0
+    const fetch = () => sink.fetch(K, () => ++loads, { ttl: '1m' })
+    expect([await fetch(), await fetch(), await own.call('get', K)]).toEqual([1, 1, '1'])
+    await redis.del(K)
+    expect(await fetch()).toBe(2)
+    expect(await direct('exists', K)).toBe(0)
+  })
+
   test('a dedicated Redis may be a Cluster', async () => {
     const { redis } = attachForTest(await connect(Redis, own), {
       rules: RULES,

@@ -37,6 +37,18 @@ describe.each(clients)('$name', ({ Redis }) => {
     expect(await registry.metrics()).not.toMatch(/item:31337|nickname/)
   })
 
+  test('refusals and timings are reported, and quantiles are not summed across processes', async () => {
+    const { redis, registry, clock } = await open({ rules: [{ match: 'item:*', limit: { perSecond: 1 } }] })
+    const calls = Promise.allSettled([redis.incr('item:1'), redis.incr('item:1')])
+    clock.jump(8)
+    await calls
+    const json = await registry.getMetricsAsJSON()
+    const text = await AggregatorRegistry.aggregate([json, json]).metrics()
+    expect(text).toMatch(/^heatsink_refused_total\{.*item:\{id\}.*\} 2$/m)
+    expect(text).toMatch(/^heatsink_phase_seconds\{.*phase="redis".*\} 0\.008/m)
+    expect(text).toMatch(/^heatsink_copy_reads_total\{.*\} 0$/m)
+  })
+
   test('awkward characters in templates and labels stay inside their quotes', async () => {
     const awkward = 'a"b\\c\nd'
     const { redis, registry } = await open({ templates: [`${awkward}:{id}`] }, undefined, { client: awkward })

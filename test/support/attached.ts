@@ -5,7 +5,18 @@ import { manualClock, seededRandom } from './clock.ts'
 import { startRedis } from './servers.ts'
 import { until } from './until.ts'
 
-const EVENTS = ['hot', 'cool', 'big', 'suggestion', 'heavy', 'breaker', 'tracking', 'policy', 'warning']
+const EVENTS = [
+  'hot',
+  'cool',
+  'big',
+  'suggestion',
+  'heavy',
+  'breaker',
+  'drift',
+  'tracking',
+  'policy',
+  'warning',
+]
 
 /** Every key is hot from its first read. */
 export const SHARE_ALL = { rules: [{ match: '*', pin: true }] }

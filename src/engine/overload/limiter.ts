@@ -56,7 +56,7 @@ export class Limiter {
       await undefined
       // Named by a digest, which keeps it off the hot key's own slot and keeps hidden names out of Redis's logs.
       const digest = createHash('sha1').update(toArgument(key)).digest('base64url')
-      const bucket = `${link.keyPrefix}heatsink:limit:${this.door}:${digest}`
+      const bucket = `${link.keyPrefix}heatsink:limit:v1:${this.door}:${digest}`
       const granted = await commands.evalAhead(LEASE, bucket, [limit.perSecond, wanted, spent].map(String))
       warnings.withdraw('fleet-limit-local')
       return Number(granted)

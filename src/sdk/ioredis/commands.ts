@@ -58,7 +58,7 @@ export class CommandTap {
       (under) =>
         function (this: Client, command: Marked, stream?: unknown) {
           if (tap.isOurs(command))
- return stream ? under.sendCommand.call(this, command, stream) : tap.passOwn(under, this, command)
+            return stream ? under.sendCommand.call(this, command, stream) : tap.passOwn(under, this, command)
           const spec = command[SEEN] ?? tap.specOf(command)
           const held = tap.hold(this, spec, stream)
           if (!command[SEEN] && !isHandshake(this, command)) {
