@@ -106,8 +106,10 @@ describe.each(setups)('$name', ({ open, create, direct, Redis, clustered, autopi
     expect(await times(2, (n) => (n ? redis.get(K) : redis.set(K, 'new')))).toEqual(['OK', 'new'])
   })
 
-  test('fetch keeps a routed key, and its lease, on the dedicated Redis', async () => {
-    const { redis, sink } = await routed()
+  test('a routed key is fetched through the sink of the dedicated client', async () => {
+    const { redis, sink: shared, sale } = await routed()
+    await expect(shared.fetch(K, () => 0, { ttl: '1m' })).rejects.toThrow(/attach\(\) the dedicated client/)
+    const { sink } = attachForTest(sale)
     let loads = 0
     const fetch = () => sink.fetch(K, () => ++loads, { ttl: '1m' })
     expect([await fetch(), await fetch(), await own.call('get', K)]).toEqual([1, 1, '1'])
