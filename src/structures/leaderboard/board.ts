@@ -5,12 +5,23 @@ import { Batcher } from '../shared/batcher.ts'
 import { ByMember } from './by-member.ts'
 import { ByRange } from './by-range.ts'
 import { type Change, fail, merge } from './changes.ts'
+import type { Item, Place } from './order.ts'
 import type { BoardSettings, Partitions } from './partitions.ts'
 
 const MAX_ROUND = 8192
+/** Ranking a member among ties takes a search, so these keep each script short. */
+const MAX_SCORES = 256
+const MAX_PLACES = 64
 
-/** One board, or one period's. Its writes go in rounds, one after the other, so they keep their order. */
+/**
+ * One board, or one period's. Its writes go in rounds, one after the other, so they keep their order. Reads
+ * that are made together share commands, since each of them has to ask every part.
+ */
 export class Board {
+  readonly scores: Batcher<string, number | undefined>
+  readonly places: Batcher<string, Place | undefined>
+  /** Equal pages share one result, which must not be changed. */
+  readonly pages: Batcher<{ offset: number; count: number }, Item[]>
   private readonly backend: Backend
   private readonly partitions: Partitions
   private readonly expiresAt: number
@@ -26,25 +37,50 @@ export class Board {
       await this.inTurn(() => this.apply(merged)).catch((error) => fail(merged, error))
       return outcomes()
     })
+    this.scores = this.byMember(MAX_SCORES, (members) => this.partitions.scores(members))
+    this.places = this.byMember(MAX_PLACES, (members) => this.partitions.places(members))
+    this.pages = new Batcher(backend, MAX_ROUND, async (pages) => {
+      const started = new Map<string, Promise<Item[]>>()
+      return pages.map(({ offset, count }) => {
+        const id = `${offset} ${count}`
+        const page = started.get(id) ?? this.read([], () => this.partitions.page(offset, count))
+        started.set(id, page)
+        return page
+      })
+    })
   }
 
   change(change: Change): Promise<number | null> {
     return this.changes.add(change)
   }
 
-  /** Runs after the writes that were made before it. A board that has expired gives `empty`. */
-  read<T>(empty: T, task: (partitions: Partitions) => Promise<T>): Promise<T> {
-    return this.backend.accept(async () => {
-      this.changes.flush()
-      await this.lastTurn
-      return Date.now() >= this.expiresAt ? empty : task(this.partitions)
-    })
+  size(): Promise<number> {
+    return this.backend.accept(() => this.read(0, () => this.partitions.size()))
   }
 
   delete(): Promise<void> {
     return this.backend.accept(() => {
       this.changes.flush()
       return this.inTurn(() => this.partitions.delete())
+    })
+  }
+
+  /** Runs after the writes that were made before it. A board that has expired gives `empty`. */
+  private read<T>(empty: T, task: () => Promise<T>): Promise<T> {
+    return this.backend.finish(async () => {
+      this.changes.flush()
+      await this.lastTurn
+      return Date.now() >= this.expiresAt ? empty : task()
+    })
+  }
+
+  private byMember<T>(
+    max: number,
+    task: (members: string[]) => Promise<Map<string, T>>,
+  ): Batcher<string, T | undefined> {
+    return new Batcher(this.backend, max, async (members) => {
+      const found = await this.read(new Map<string, T>(), () => task(members))
+      return members.map((member) => found.get(member))
     })
   }
 

@@ -5,22 +5,17 @@ import { allParts, type Parts, Refused } from '../buckets/parts.ts'
 import type { Backend } from '../shared/backend.ts'
 import { groupBy } from '../shared/groups.ts'
 import { bucketOf } from '../shared/placement.ts'
-import {
-  argumentsOf,
-  type Change,
-  inScripts,
-  LUA_CHANGE,
-  MAX_CHANGES,
-  parseScore,
-  recordReplies,
-} from './changes.ts'
-import { type Item, LUA_QUERY, mergedPage, rankOf, sizeOf, type View } from './order.ts'
-import type { BoardSettings, Partitions } from './partitions.ts'
+import { argumentsOf, type Change, inScripts, LUA_CHANGE, MAX_CHANGES, recordReplies } from './changes.ts'
+import { type Item, LUA_QUERY, mergedPage, type Place, placesOf, sizeOf, type View } from './order.ts'
+import { type BoardSettings, gatherScores, type Partitions } from './partitions.ts'
 
 const DEFAULT_BUCKETS = 8
 
 const QUERY = definePartScript(LUA_QUERY)
-const SCORE = definePartScript("return redis.call('ZSCORE', data, ARGV[1])")
+const SCORES = definePartScript(`
+local scores = {}
+for at, member in ipairs(ARGV) do scores[at] = redis.call('ZSCORE', data, member) end
+return scores`)
 
 // Each bucket keeps a whole cap's worth, since the best members may all be in one.
 const WRITE = definePartScript(
@@ -60,7 +55,7 @@ export class ByMember implements Partitions {
   async apply(changes: readonly Change[]): Promise<void> {
     await this.parts.use((layout) => {
       const due = changes.filter(({ outcome }) => outcome === undefined)
-      const groups = groupBy(due, ({ member }) => homeOf(layout, member))
+      const groups = groupBy(due, ({ member }) => bucketOf(member, bucketsOf(layout)))
       const sendTo = (part: number) => async (some: Change[]) =>
         recordReplies(some, await this.parts.run(layout, part, WRITE, [this.cap, ...argumentsOf(some)]))
       return allParts(
@@ -71,16 +66,14 @@ export class ByMember implements Partitions {
     })
   }
 
-  score(member: string): Promise<number | null> {
-    return this.parts.use((layout) => this.scoreIn(layout, member))
+  scores(members: readonly string[]): Promise<Map<string, number>> {
+    return this.parts.use((layout) => this.scoresIn(layout, members))
   }
 
-  standing(member: string): Promise<{ score: number; rank: number } | null> {
-    return this.parts.use(async (layout) => {
-      const score = await this.scoreIn(layout, member)
-      if (score === null) return null
-      return { score, rank: await rankOf(this.viewOf(layout), { member: Buffer.from(member), score }) }
-    })
+  places(members: readonly string[]): Promise<Map<string, Place>> {
+    return this.parts.use(async (layout) =>
+      placesOf(this.viewOf(layout), await this.scoresIn(layout, members)),
+    )
   }
 
   page(offset: number, count: number): Promise<Item[]> {
@@ -95,18 +88,20 @@ export class ByMember implements Partitions {
     return this.collection.clear()
   }
 
-  private async scoreIn(layout: Layout | undefined, member: string): Promise<number | null> {
-    return parseScore(await this.parts.run(layout, homeOf(layout, member), SCORE, [member]))
+  private scoresIn(layout: Layout | undefined, members: readonly string[]): Promise<Map<string, number>> {
+    return gatherScores(members, bucketsOf(layout), (part, group) =>
+      this.parts.run(layout, part, SCORES, group),
+    )
   }
 
   private viewOf(layout: Layout | undefined): View {
     return {
-      parts: layout?.current.buckets ?? 1,
+      parts: bucketsOf(layout),
       run: (part, args) => this.parts.run(layout, part, QUERY, args),
     }
   }
 }
 
-function homeOf(layout: Layout | undefined, member: string): number {
-  return bucketOf(member, layout?.current.buckets ?? 1)
+function bucketsOf(layout: Layout | undefined): number {
+  return layout?.current.buckets ?? 1
 }

@@ -8,9 +8,9 @@ import { groupBy } from '../shared/groups.ts'
 import { type Layout, StoredLayout } from '../shared/layout.ts'
 import { bucketOf } from '../shared/placement.ts'
 import { hasCode } from '../shared/script-errors.ts'
-import { argumentsOf, type Change, inScripts, parseScore, recordReplies } from './changes.ts'
-import { chainedPage, type Item, query, rankOf, sizeOf, type View } from './order.ts'
-import type { BoardSettings, Partitions } from './partitions.ts'
+import { argumentsOf, type Change, inScripts, recordReplies } from './changes.ts'
+import { chainedPage, type Item, type Place, placesOf, query, sizeOf, type View } from './order.ts'
+import { type BoardSettings, gatherScores, type Partitions } from './partitions.ts'
 import { APPLY, BEGIN_READ, END_READ, FORGET, QUERY, RECORD } from './range-scripts.ts'
 
 const SCORES = ':scores'
@@ -66,18 +66,15 @@ export class ByRange implements Partitions {
     if (this.cap !== undefined) await this.trim(this.cap).catch(noop)
   }
 
-  async score(member: string): Promise<number | null> {
-    return (await this.layout.read((layout) => this.scoreIn(layout, member))) ?? null
+  async scores(members: readonly string[]): Promise<Map<string, number>> {
+    return (await this.layout.read((layout) => this.scoresIn(layout, members))) ?? new Map()
   }
 
-  async standing(member: string): Promise<{ score: number; rank: number } | null> {
-    const standing = await this.read(async (view, layout) => {
-      const score = await this.scoreIn(layout, member)
-      return score === null
-        ? null
-        : { score, rank: await rankOf(view, { member: Buffer.from(member), score }) }
-    })
-    return standing ?? null
+  async places(members: readonly string[]): Promise<Map<string, Place>> {
+    return (
+      (await this.read(async (view, layout) => placesOf(view, await this.scoresIn(layout, members)))) ??
+      new Map()
+    )
   }
 
   async page(offset: number, count: number): Promise<Item[]> {
@@ -155,7 +152,7 @@ export class ByRange implements Partitions {
     return this.layout.read(async (layout) => {
       for (let attempt = 0; attempt < MAX_READ_ATTEMPTS; attempt++) {
         const pauseMs = Math.min(MAX_PAUSE_MS, 100 * attempt)
-        const before = await allParts(layout.keys.map((_, home) => this.begin(layout, home, pauseMs, '')))
+        const before = await allParts(layout.keys.map((_, home) => this.begin(layout, home, pauseMs, [])))
         const result = await task(this.viewOf(layout), layout)
         const unchanged = await allParts(
           before.map(async ({ departures, paused }, home) => {
@@ -178,16 +175,20 @@ export class ByRange implements Partitions {
     })
   }
 
-  private async begin(layout: Layout, home: number, pauseMs: number, member: string) {
-    const args = [layout.id, String(pauseMs), member]
+  private async begin(layout: Layout, home: number, pauseMs: number, members: readonly string[]) {
+    const args = [layout.id, String(pauseMs), ...members]
     const reply = await this.sender.eval(BEGIN_READ, [layout.keys[home] as string], args, pauseMs === 0)
-    const [departures, paused, score, journal] = reply as [number, number, Buffer | null, Journal]
+    const [departures, paused, scores, journal] = reply as [number, number, unknown[], Journal]
     await this.carryOut(layout, home, journal)
-    return { departures: Number(departures), paused: String(paused), score: parseScore(score) }
+    return { departures: Number(departures), paused: String(paused), scores }
   }
 
-  private async scoreIn(layout: Layout, member: string): Promise<number | null> {
-    return (await this.begin(layout, bucketOf(member, layout.keys.length), 0, member)).score
+  private scoresIn(layout: Layout, members: readonly string[]): Promise<Map<string, number>> {
+    return gatherScores(
+      members,
+      layout.keys.length,
+      async (home, group) => (await this.begin(layout, home, 0, group)).scores,
+    )
   }
 
   private viewOf({ id, keys }: Layout): View {

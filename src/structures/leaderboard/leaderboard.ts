@@ -1,3 +1,4 @@
+import { isDate } from 'node:util/types'
 import type { Backend } from '../shared/backend.ts'
 import { checkId, checkInteger, checkText, invalid } from '../shared/checks.ts'
 import { Handles } from '../shared/handles.ts'
@@ -62,7 +63,7 @@ export class Leaderboard {
   /** The board of the period that holds `time`, a Date or Unix milliseconds. */
   at(time: Date | number): Leaderboard {
     if (!this.#series.periodic) throw invalid('at() needs a leaderboard that was opened with a "period"')
-    const ms = time instanceof Date ? time.getTime() : time
+    const ms = isDate(time) ? time.getTime() : time
     if (typeof ms === 'number' && ms >= 0 && ms < LAST_TIME)
       return new Leaderboard(this.#series, Math.floor(ms))
     throw invalid('at() takes a valid Date or Unix milliseconds, from the year 1970 to 9998')
@@ -89,8 +90,7 @@ export class Leaderboard {
 
   async score(member: Member): Promise<number | null> {
     if (Number.isFinite(this.#series.cap)) return (await this.standing(member))?.score ?? null
-    const name = checkMember(member)
-    return this.#board.read(null, (partitions) => partitions.score(name))
+    return (await this.#board.scores.add(checkMember(member))) ?? null
   }
 
   async rank(member: Member): Promise<number | null> {
@@ -99,7 +99,7 @@ export class Leaderboard {
 
   async standing(member: Member): Promise<Standing | null> {
     const name = checkMember(member)
-    const found = await this.#board.read(null, (partitions) => partitions.standing(name))
+    const found = await this.#board.places.add(name)
     return found && found.rank < this.#series.cap ? { member: name, ...found } : null
   }
 
@@ -111,14 +111,12 @@ export class Leaderboard {
   async page(offset: number, count: number): Promise<Standing[]> {
     checkInteger(offset, 'The offset of a page', 0)
     const shown = Math.min(checkInteger(count, 'The size of a page', 0, MAX_PAGE), this.#series.cap - offset)
-    const items = await this.#board.read([], async (partitions) =>
-      shown > 0 ? partitions.page(offset, shown) : [],
-    )
+    const items = shown > 0 ? await this.#board.pages.add({ offset, count: shown }) : []
     return items.map(({ member, score }, at) => ({ member: String(member), score, rank: offset + at }))
   }
 
   async size(): Promise<number> {
-    return Math.min(this.#series.cap, await this.#board.read(0, (partitions) => partitions.size()))
+    return Math.min(this.#series.cap, await this.#board.size())
   }
 
   /** Removes the board. With a `period`, only that period's. */

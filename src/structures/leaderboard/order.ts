@@ -21,38 +21,74 @@ const NEAR = 128
 const MAX_SEARCH_STEPS = 200
 
 /**
- * ARGV: a score and a member (or two empty strings for the top), and how many entries to skip and to give from
- * there. Returns how many entries come before that place, the size, the member's score here, and the entries.
+ * ARGV, for each query: a score and a member (or two empty strings for the top), and how many entries to skip
+ * and to give from there. Returns for each how many entries come before that place, the size, the member's
+ * score here, and the entries.
  */
 export const LUA_QUERY = `
-local score, member, skip, count = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
 -- Lua's own comparison follows the server's locale.
-local function isAhead(other)
+local function isAhead(other, member)
   for at = 1, math.min(#other, #member) do
     local a, b = other:byte(at), member:byte(at)
     if a ~= b then return a > b end
   end
   return #other > #member
 end
-local ahead, own = 0, false
-if score ~= '' then
-  own = redis.call('ZSCORE', data, member)
-  ahead = redis.call('ZCOUNT', data, '(' .. score, '+inf')
-  local behind = ahead + redis.call('ZCOUNT', data, score, score)
-  while ahead < behind do
-    local middle = math.floor((ahead + behind) / 2)
-    if isAhead(redis.call('ZREVRANGE', data, middle, middle)[1]) then ahead = middle + 1 else behind = middle end
+local size, slices = redis.call('ZCARD', data), {}
+for at = 1, #ARGV, 4 do
+  local score, member, skip, count = ARGV[at], ARGV[at + 1], tonumber(ARGV[at + 2]), tonumber(ARGV[at + 3])
+  local ahead, own, entries = 0, false, {}
+  if score ~= '' then
+    own = redis.call('ZSCORE', data, member)
+    if tonumber(own) == tonumber(score) then
+      ahead = redis.call('ZREVRANK', data, member)
+    else
+      ahead = redis.call('ZCOUNT', data, '(' .. score, '+inf')
+      local behind = ahead + redis.call('ZCOUNT', data, score, score)
+      while ahead < behind do
+        local middle = math.floor((ahead + behind) / 2)
+        if isAhead(redis.call('ZREVRANGE', data, middle, middle)[1], member) then ahead = middle + 1 else behind = middle end
+      end
+    end
   end
+  local first = ahead + skip
+  if count > 0 and first < size then entries = redis.call('ZREVRANGE', data, first, first + count - 1, 'WITHSCORES') end
+  slices[#slices + 1] = { ahead, size, own, entries }
 end
-local size, first, entries = redis.call('ZCARD', data), ahead + skip, {}
-if count > 0 and first < size then entries = redis.call('ZREVRANGE', data, first, first + count - 1, 'WITHSCORES') end
-return { ahead, size, own, entries }`
+return slices`
+
+export interface Place {
+  score: number
+  rank: number
+}
 
 interface Slice {
   ahead: number
   size: number
   own: number | null
   items: Item[]
+}
+
+async function queryEach(
+  view: View,
+  part: number,
+  starts: readonly (Item | undefined)[],
+  skip: number,
+  count: number,
+): Promise<Slice[]> {
+  const args = starts.flatMap((from) => [
+    String(from?.score ?? '').replace('Infinity', 'inf'),
+    from?.member ?? '',
+    String(skip),
+    String(count),
+  ])
+  const replies = (await view.run(part, args)) as [number, number, Buffer | null, Buffer[]][]
+  return replies.map(([ahead, size, own, entries]) => {
+    const items: Item[] = []
+    for (let at = 0; at < entries.length; at += 2)
+      items.push({ member: entries[at] as Buffer, score: parseScore(entries[at + 1]) as number })
+    return { ahead: Number(ahead), size: Number(size), own: parseScore(own), items }
+  })
 }
 
 export async function query(
@@ -62,25 +98,10 @@ export async function query(
   skip = 0,
   count = 0,
 ): Promise<Slice> {
-  const args = [
-    String(from?.score ?? '').replace('Infinity', 'inf'),
-    from?.member ?? '',
-    String(skip),
-    String(count),
-  ]
-  const [ahead, size, own, entries] = (await view.run(part, args)) as [
-    number,
-    number,
-    Buffer | null,
-    Buffer[],
-  ]
-  const items: Item[] = []
-  for (let at = 0; at < entries.length; at += 2)
-    items.push({ member: entries[at] as Buffer, score: parseScore(entries[at + 1]) as number })
-  return { ahead: Number(ahead), size: Number(size), own: parseScore(own), items }
+  return (await queryEach(view, part, [from], skip, count))[0] as Slice
 }
 
-export function queryAll(view: View, from?: Item, count = 0): Promise<Slice[]> {
+function queryAll(view: View, from?: Item, count = 0): Promise<Slice[]> {
   return Promise.all(Array.from({ length: view.parts }, (_, part) => query(view, part, from, 0, count)))
 }
 
@@ -88,10 +109,22 @@ export async function sizeOf(view: View): Promise<number> {
   return sumOf(await queryAll(view), ({ size }) => size)
 }
 
-export async function rankOf(view: View, item: Item): Promise<number> {
-  // If its score has risen since it was read, the member is not ahead of itself.
-  return sumOf(await queryAll(view, item), ({ ahead, own }) =>
-    own !== null && own > item.score ? ahead - 1 : ahead,
+/** Ranks the members that have a score, with one command for each part. */
+export async function placesOf(view: View, scores: ReadonlyMap<string, number>): Promise<Map<string, Place>> {
+  if (scores.size === 0) return new Map()
+  const items = [...scores].map(([member, score]) => ({ member: Buffer.from(member), score }))
+  const parts = await Promise.all(
+    Array.from({ length: view.parts }, (_, part) => queryEach(view, part, items, 0, 0)),
+  )
+  return new Map(
+    [...scores].map(([member, score], at) => {
+      const slices = parts.map((all) => all[at] as Slice)
+      // If its score has risen since it was read, the member is not ahead of itself.
+      return [
+        member,
+        { score, rank: sumOf(slices, ({ ahead, own }) => (own !== null && own > score ? ahead - 1 : ahead)) },
+      ]
+    }),
   )
 }
 

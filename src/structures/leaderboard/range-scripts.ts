@@ -84,8 +84,8 @@ for number = get('done') + 1, math.min(get('last'), tonumber(ARGV[2])) do
 end`)
 
 /**
- * ARGV: id, for how many milliseconds to pause writes, a member. Gives `departures`, whether writes are paused
- * for this reader, the member's score and the journal.
+ * ARGV: id, for how many milliseconds to pause writes, members. Gives `departures`, whether writes are paused
+ * for this reader, the members' scores and the journal.
  */
 export const BEGIN_READ: Script = defineScript(`${JOURNAL}
 local pauses = ARGV[2] ~= '0' and get('wantedUntil') <= now()
@@ -93,7 +93,9 @@ if pauses then
   local readers = get('pausedUntil') > now() and get('readers') or 0
   redis.call('HSET', head, 'readers', readers + 1, 'pausedUntil', math.max(get('pausedUntil'), now() + ARGV[2]))
 end
-return { get('departures'), pauses and 1 or 0, redis.call('HGET', head, 'm:' .. ARGV[3]), journal() }`)
+local scores = {}
+for at = 3, #ARGV do scores[at - 2] = redis.call('HGET', head, 'm:' .. ARGV[at]) end
+return { get('departures'), pauses and 1 or 0, scores, journal() }`)
 
 /** ARGV: id, whether this reader paused writes. Gives `departures`. */
 export const END_READ: Script = defineScript(`${HEAD}

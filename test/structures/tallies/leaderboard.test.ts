@@ -3,7 +3,7 @@ import { Calendar } from '../../../src/structures/leaderboard/calendar.ts'
 import { opener, sentDuring, serverForFile, times } from '../../support/attached.ts'
 import { clients } from '../../support/clients.ts'
 import { seededRandom } from '../../support/clock.ts'
-import { dieAfter, openOverWire, standingsOf } from './stage.ts'
+import { dieAfter, openOverWire, scriptsIn, standingsOf } from './stage.ts'
 
 const server = await serverForFile()
 const open = opener(clients[0].Redis, server)
@@ -57,6 +57,21 @@ describe.each([{ buckets: 5 }, RANGES])('%j', (form) => {
       expect(await times(500, () => board.increment(7))).toEqual(Array.from({ length: 500 }, (_, n) => n + 1))
     })
     expect(sent.zadd).toBe(1)
+  })
+
+  it('shares the commands of reads that are made together, but not their results', async () => {
+    const board = (await open()).sink.leaderboard('board', form)
+    await times(40, (n) => board.set(n, n))
+    const sent = await sentDuring(server, async () => {
+      const [tops, ranks] = await Promise.all([
+        times(50, () => board.top(1)),
+        times(41, (n) => board.rank(n)),
+      ])
+      tops[0][0].score = 0
+      expect(tops[1]).toEqual([{ member: '39', score: 39, rank: 0 }])
+      expect(ranks).toEqual([...Array.from({ length: 40 }, (_, n) => 39 - n), null])
+    })
+    expect(scriptsIn(sent)).toBeLessThan(20)
   })
 
   it('applies a resent increment once, and refuses scores that are not exact', async () => {
