@@ -1,12 +1,10 @@
 import { execFile } from 'node:child_process'
-import { existsSync } from 'node:fs'
-import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
-import { findRedisServer } from '../../src/demo/servers/binary.ts'
 import { startRedis } from '../../test/support/servers.ts'
 import type { Server } from '../harness/context.ts'
 import { type Case, figure, millis, type Report, times } from '../harness/report.ts'
+import { findRedisTool } from '../harness/tools.ts'
 import { quantile } from '../load/numbers.ts'
 
 const CLI = fileURLToPath(new URL('../../dist/cli/main.mjs', import.meta.url))
@@ -38,7 +36,8 @@ async function withKeys<T>(keys: number, run: (server: Server) => Promise<T>): P
   }
 }
 
-const run = (program: string, args: string[]) => promisify(execFile)(program, args, { maxBuffer: 1 << 28 })
+const run = (program: string, args: string[], env = process.env) =>
+  promisify(execFile)(program, args, { env, maxBuffer: 1 << 28 })
 
 function check({ keys, complete }: { keys: number; complete: boolean }, expected: number): void {
   if (keys !== expected || !complete) throw new Error(`The scan saw ${keys} of ${expected} keys.`)
@@ -50,12 +49,11 @@ async function scanByCommand(server: Server, keys: number, ...flags: string[]): 
 
 /** Median milliseconds for each contender, in turns. */
 async function race(keys: number, rounds: number) {
-  const beside = join(dirname(await findRedisServer()), 'redis-cli')
-  const redisCli = existsSync(beside) ? beside : 'redis-cli'
+  const redisCli = await findRedisTool('cli')
   const { scan } = await import('redis-heatsink/inspect')
   return withKeys(keys, async (server) => {
     const contenders = [
-      () => run(redisCli, ['-h', server.host, '-p', `${server.port}`, '--memkeys']),
+      () => run(redisCli.program, ['-h', server.host, '-p', `${server.port}`, '--memkeys'], redisCli.env),
       () => scanByCommand(server, keys, '--no-throttle'),
       async () => check(await scan(server.url, { throttle: false }), keys),
     ]

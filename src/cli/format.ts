@@ -1,7 +1,3 @@
-const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })
-
-export const count = (value: number) => whole.format(value)
-
 export const percent = (value: number) => `${value.toFixed(1)}%`
 
 export const milliseconds = (ms: number) => `${ms.toFixed(ms < 1 ? 2 : 1)} ms`
@@ -11,4 +7,4 @@ export function bar(fraction: number, width: number): [filled: string, empty: st
   return ['█'.repeat(filled), '░'.repeat(width - filled)]
 }
 
-export { printSize as size } from '../inspect/scan/text.ts'
+export { printCount as count, printSize as size } from '../inspect/scan/text.ts'

@@ -23,6 +23,9 @@ const COLLECTIONS: Record<string, [whole: string, paged: string, remodel: string
   stream: ['XRANGE - +', 'XRANGE with COUNT', 'Put ids in the entries, and payloads elsewhere.'],
 }
 
+/** The types that `heatsink split` takes, and the calls that read them afterwards. */
+const STRUCTURES: Record<string, string> = { hash: 'hash', set: 'set', zset: 'leaderboard' }
+
 export interface RemedyTarget extends Measured {
   key: Key
   db?: number
@@ -63,6 +66,7 @@ export function remediesFor(target: RemedyTarget, url?: string, limits = DEFAULT
 
   const [whole, paged, remodel] = collection
   const ordered = target.type !== 'hash' && target.type !== 'set'
+  const structure = STRUCTURES[target.type]
   const elements = target.elements ?? limits.elements
   // As many elements as stay under both thresholds.
   const fit = Math.max(
@@ -73,11 +77,11 @@ export function remediesFor(target: RemedyTarget, url?: string, limits = DEFAULT
   return [
     { kind: 'guard', advice: `Stop whole-collection reads: ${whole}.`, rule: guardRule(target.key, fit) },
     { kind: 'page', advice: `Read it a page at a time, with ${paged}.` },
-    ordered
+    !structure
       ? { kind: 'split', advice: 'Split it by tenant or date, so that old parts can expire whole.' }
       : {
           kind: 'split',
-          advice: `Split it by tenant or date, or into buckets that sink.${target.type}() reads.`,
+          advice: `Split it by tenant or date, or into buckets that sink.${structure}() reads.`,
           command: command('split', ` --buckets ${buckets}`),
         },
     ordered

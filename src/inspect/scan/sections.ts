@@ -1,5 +1,5 @@
 import { listedKeys } from './report.ts'
-import { printSize, showKey } from './text.ts'
+import { printCount as count, printSize, showKey } from './text.ts'
 import type { Comparison, ReportedKey, ScanReport, Usage } from './types.ts'
 
 /** One table of a report as plain text, for the terminal and the page alike. */
@@ -12,7 +12,6 @@ export interface Section {
 /** A title that starts with `#` marks a column of figures. */
 type Columns<Row> = Record<string, ((row: Row) => string) | false>
 
-const count = (value: number) => value.toLocaleString('en-US')
 const signed = (value: number, print: (value: number) => string) => (value > 0 ? '+' : '') + print(value)
 const time = (ms: number) => new Date(ms).toJSON()?.replace(/T(.{8}).*/, ' $1 UTC') ?? 'the far future'
 const keysOf = (keys: number) => `${count(keys)} ${keys === 1 ? 'key' : 'keys'}`

@@ -12,12 +12,14 @@ import {
 } from './sizing.ts'
 import type { SizedKey } from './types.ts'
 
+/** More than one step can meet. */
+const MAX_TYPES = 1024
 const lengths = Object.entries(LENGTH_COMMANDS).map(([type, command]) => `${type} = '${command}'`)
 
 // It stops by counting work, because TIME stands still inside a script on newer servers. Names come in ARGV,
 // since a cluster refuses KEYS from several slots. One packed string is much cheaper than a nested reply.
 const SCRIPT = defineScript(`
-local call, pack, min = redis.call, struct.pack, math.min
+local call = redis.call
 local lengths = { ${lengths.join(', ')} }
 local budget, stringFrom, collectionFrom = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local cursor, keys, first = '', ARGV, 6
@@ -26,36 +28,42 @@ if ARGV[4] ~= '' then
   cursor, keys, first = page[1], page[2], 1
   budget = budget * 1.25
 end
-local names, records, types, codes, rest, n = {}, {}, {}, {}, {}, 0
-for i = first, #keys do
+local numbers, types, codes, n, last = {}, {}, {}, 0, #keys
+for i = first, last do
   local key = keys[i]
-  if budget <= 0 then
-    rest[#rest + 1] = key
-  else
+  local kind = call('type', key).ok
+  local code = codes[kind]
+  if not code then
+    code = #types
+    codes[kind], types[code + 1] = code, kind
+  end
+  local bytes, from
+  if kind == 'string' then
+    bytes, from = call('memory', 'usage', key) or -1, stringFrom
     budget = budget - 1
-    local kind = call('type', key).ok
-    local bytes, from
-    if kind == 'string' then
-      bytes, from = call('memory', 'usage', key), stringFrom
-    elseif kind ~= 'none' then
-      bytes, from = call('memory', 'usage', key, 'samples', '${SAMPLES}'), collectionFrom
-      budget = budget - min((bytes or 0) / ${BYTES_PER_VISIT}, ${SAMPLES}) / ${VISITS_PER_KEY}
-    end
-    if bytes then
-      local code = codes[kind]
-      if not code then
-        code = #types
-        codes[kind], types[code + 1] = code, kind
-      end
-      local elements = bytes >= from and lengths[kind] and call(lengths[kind], key) or -1
-      n = n + 1
-      names[n], records[n] = key, pack('<ddddd', #key, code, bytes, elements, call('pttl', key))
-    end
+  else
+    bytes, from = call('memory', 'usage', key, 'samples', '${SAMPLES}') or -1, collectionFrom
+    local visits = bytes / ${BYTES_PER_VISIT}
+    budget = budget - 1 - (visits < ${SAMPLES} and visits or ${SAMPLES}) / ${VISITS_PER_KEY}
+  end
+  numbers[n + 1] = #key * ${MAX_TYPES} + code
+  numbers[n + 2] = bytes
+  numbers[n + 3] = bytes >= from and lengths[kind] and call(lengths[kind], key) or -1
+  numbers[n + 4] = call('pttl', key)
+  n = n + 4
+  if budget <= 0 then
+    last = i
+    break
   end
 end
-return { cursor, table.concat(names), table.concat(records), types, rest }`)
+local rest = {}
+for i = last + 1, #keys do rest[i - last] = keys[i] end
+local records = struct.pack('<' .. string.rep('d', n), unpack(numbers))
+return { cursor, table.concat(keys, '', first, last), records, types, rest }`)
 
-const RECORD_BYTES = 40
+const RECORD_BYTES = 32
+/** PTTL's answer for a key that does not exist. */
+const GONE = -2
 
 type Reply = [cursor: Buffer, names: Buffer, records: Buffer, types: Buffer[], rest: Buffer[]]
 
@@ -79,17 +87,21 @@ function decode([, names, records, typeNames]: Reply, db: number, now: number): 
   const view = new DataView(records.buffer, records.byteOffset, records.length)
   const sized: SizedKey[] = []
   for (let at = 0, start = 0; at < records.length; at += RECORD_BYTES) {
-    const end = start + view.getFloat64(at, true)
-    const elements = view.getFloat64(at + 24, true)
-    const ttl = view.getFloat64(at + 32, true)
-    sized.push({
-      db,
-      key: text === undefined ? wholeKey(names.subarray(start, end)) : text.slice(start, end),
-      type: types[view.getFloat64(at + 8, true)] as string,
-      elements: elements < 0 ? undefined : elements,
-      bytes: view.getFloat64(at + 16, true),
-      expiresAt: ttl < 0 ? undefined : now + ttl,
-    })
+    const head = view.getFloat64(at, true)
+    const end = start + Math.floor(head / MAX_TYPES)
+    const bytes = view.getFloat64(at + 8, true)
+    const elements = view.getFloat64(at + 16, true)
+    const ttl = view.getFloat64(at + 24, true)
+    if (bytes >= 0 && ttl !== GONE) {
+      sized.push({
+        db,
+        key: text === undefined ? wholeKey(names.subarray(start, end)) : text.slice(start, end),
+        type: types[head % MAX_TYPES] as string,
+        elements: elements < 0 ? undefined : elements,
+        bytes,
+        expiresAt: ttl < 0 ? undefined : now + ttl,
+      })
+    }
     start = end
   }
   return sized

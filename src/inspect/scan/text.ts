@@ -27,3 +27,6 @@ export function printSize(bytes: number): string {
   const power = size < 1024 ? 0 : Math.min(UNITS.length - 1, Math.floor(Math.log2(size) / 10))
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${UNITS[power]}`
 }
+
+/** Rounded, with commas. Intl would add its start-up time to every command. */
+export const printCount = (value: number) => String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',')

@@ -10,6 +10,8 @@ import { Throttle } from './throttle.ts'
 
 /** No encoding stores an element in less. */
 const MIN_ELEMENT_BYTES = 2
+/** The server idles between two steps, so fewer and longer ones finish sooner. */
+const UNTHROTTLED_BUDGET = 1.5 * STEP_BUDGET
 const RECENT_KEYS = 2048
 const MAX_PROBED_DBS = 256
 
@@ -73,7 +75,7 @@ export async function walk(sizer: Sizer, info: Info | undefined, position: Posit
       db,
       scan: names.length || cursor === null ? undefined : { cursor, match },
       names,
-      budget: throttle?.budget ?? STEP_BUDGET,
+      budget: throttle?.budget ?? UNTHROTTLED_BUDGET,
       countFrom: { string: census.options.thresholds.stringBytes, collection },
     })
     step.catch(noop)
