@@ -8,7 +8,7 @@ import type { Step, StepResult } from './sizing.ts'
 import type { SizedKey } from './types.ts'
 
 /** In small keys: about a millisecond of a server's time. */
-export const STEP_BUDGET = 400
+export const STEP_BUDGET = 300
 
 /** Sizes keys on one connection of its own, in the cheapest way that the server allows. */
 export class Sizer {

@@ -11,7 +11,7 @@ import { Throttle } from './throttle.ts'
 /** No encoding stores an element in less. */
 const MIN_ELEMENT_BYTES = 2
 /** The server idles between two steps, so fewer and longer ones finish sooner. */
-const UNTHROTTLED_BUDGET = 1.5 * STEP_BUDGET
+const UNTHROTTLED_BUDGET = 2 * STEP_BUDGET
 const RECENT_KEYS = 2048
 const MAX_PROBED_DBS = 256
 
