@@ -10,6 +10,7 @@ import type { Evidence } from './evidence.ts'
 import { Examination, type Step } from './examination.ts'
 import { type DoctorReport, judge } from './judge.ts'
 import { IS_BUSY, IS_FULL } from './judges/connections.ts'
+import { addressIn, explainRefusal } from './refusal.ts'
 
 export interface DoctorOptions extends WatchOptions {
   /** How far back SLOWLOG and LATENCY entries count. Default: `5m`. */
@@ -37,7 +38,7 @@ export async function doctor(url: string, options: DoctorOptions = {}): Promise<
   try {
     deployment = await connect(url, { ...options, timeout: options.timeout ?? '5s' })
   } catch (error) {
-    return judge(refusalAsEvidence(printable, error as Error))
+    return judge(await refusalAsEvidence(printable, error as Error))
   }
 
   const stopping = new AbortController()
@@ -78,9 +79,9 @@ export async function doctor(url: string, options: DoctorOptions = {}): Promise<
 }
 
 /** A server that turns the doctor away for one of these reasons has told it what is wrong. */
-function refusalAsEvidence(url: string, error: Error): Evidence {
-  const { message: fault } = error
-  const address = /^Cannot (?:connect to|inspect) (\S+): /.exec(fault)?.[1]
+async function refusalAsEvidence(url: string, error: Error): Promise<Evidence> {
+  const fault = await explainRefusal(error.message)
+  const address = addressIn(fault)
   if (!address || !(IS_BUSY.test(fault) || IS_FULL.test(fault))) throw error
   return {
     url,

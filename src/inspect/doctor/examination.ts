@@ -5,6 +5,7 @@ import { pause } from '../top/sampler.ts'
 import { reasonFor, roundsOf, Watcher } from '../top/watcher.ts'
 import type { NodeEvidence, Skipped } from './evidence.ts'
 import { pointsAtClients } from './judges/connections.ts'
+import { explainRefusal } from './refusal.ts'
 import {
   completeKeys,
   type LatencyReply,
@@ -78,7 +79,7 @@ export class Examination {
     try {
       await this.#watch(await this.#node.connection())
     } catch (error) {
-      evidence.fault = reasonFor(error)
+      evidence.fault = await explainRefusal(reasonFor(error))
       return
     }
     // Only now, or the doctor would find its own commands in the counters and the samples.

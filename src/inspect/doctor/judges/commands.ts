@@ -25,7 +25,7 @@ export const isDelete = ({ name }: SlowEntry) => DELETES.includes(name)
 /** Commands of which one call costs milliseconds, and that fill a good part of the time. It needs no SLOWLOG. */
 function costly(node: NodeEvidence, names: string[]) {
   const cost = commandCost(node, names)
-  return cost.ms >= 2 * cost.calls && cost.ms >= 100 * node.seconds ? cost : undefined
+  return cost.calls > 0 && cost.ms >= 2 * cost.calls && cost.ms >= 100 * node.seconds ? cost : undefined
 }
 
 /** A few slow calls among many quick ones were held up by the host, unless they took very long. */
