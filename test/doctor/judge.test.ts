@@ -129,6 +129,7 @@ const HEALTHY: [name: string, ...nodes: NodeEvidence[]][] = [
   ['a hit rate that was always low', node({}, { keyspace_misses: 60_000 }, { keyspace_hits: 0 })],
   ['short TTLs in a steady state', node({}, { expired_keys: 4e8 + 10_000 }, { expired_keys: 4e8 })],
   ['a replica that keeps up', node({}, { master_repl_offset: 200 * MB, slave0: replica(150 * MB, 1) })],
+  ['a replica that only its primary can reach', calm(), node({ role: 'replica', fault: 'ETIMEDOUT' })],
   ['a routine snapshot', node({}, { total_forks: 6, rdb_bgsave_in_progress: 1 })],
   [
     'a starved host',

@@ -16,7 +16,7 @@ function encode(reply: Reply): string {
 async function mock(hotkeys: (subcommand: string) => Reply) {
   const seen: string[] = []
   const answer = ([name, ...args]: string[]): Reply => {
-    if (name === 'info') return 'cluster_enabled:0\r\ninstantaneous_ops_per_sec:10000\r\n'
+    if (name === 'info') return 'maxmemory_policy:noeviction\r\ninstantaneous_ops_per_sec:10000\r\n'
     if (name === 'ping' || name === 'client') return 'OK'
     if (name !== 'hotkeys') return new Error(`ERR unknown command '${name}'`)
     seen.push(args.join(' '))

@@ -2,7 +2,7 @@ import { afterEach, beforeEach, expect, test } from 'vitest'
 import { top } from '../../src/inspect/index.ts'
 import { tempFolder } from '../support/folders.ts'
 import { launch } from '../support/processes.ts'
-import { startRedis } from '../support/servers.ts'
+import { startRedis, startSentinel } from '../support/servers.ts'
 import { fill, Stage } from '../support/stage.ts'
 
 let stage: Stage
@@ -32,6 +32,26 @@ test('samples MONITOR on each node of a cluster, and leaves no monitor behind', 
   expect(updates.length).toBeGreaterThan(0)
   for (const node of cluster.nodes)
     await expect.poll(() => node.call('client', 'list')).not.toContain('flags=O')
+})
+
+test('behind Sentinel, counts reads on a replica, and writes only on the primary', async () => {
+  const group = await startSentinel()
+  stage.onClose(() => group.stop())
+  const { sentinel, primary, replica, name } = group
+  await expect.poll(() => sentinel.call<unknown[]>('sentinel', 'replicas', name)).toHaveLength(1)
+  await expect
+    .poll(async () => String(await sentinel.call('sentinel', 'replicas', name)))
+    .not.toContain('disconnected')
+  stage.drive(() => Promise.all([primary.call('incr', 'count:1'), replica.call('get', 'item:1')]), {
+    restMs: 2,
+  })
+  const { hotKeys } = await top(`redis+sentinel://${sentinel.host}:${sentinel.port}/${name}`, {
+    duration: '1s',
+  })
+  expect(hotKeys.map(({ key, node }) => `${key} ${node}`).sort()).toEqual([
+    `count:1 ${primary.host}:${primary.port}`,
+    `item:1 ${replica.host}:${replica.port}`,
+  ])
 })
 
 test('falls back on LFU counters, and says so when there are none either', async () => {

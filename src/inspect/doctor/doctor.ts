@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import * as z from 'zod/mini'
-import type { Duration } from '../../policy/units.ts'
+import { type Duration, parseDuration } from '../../policy/units.ts'
 import { connect, type Deployment } from '../connect/connect.ts'
 import { parseRedisUrl, printUrl } from '../connect/url.ts'
 import type { LiveSource } from '../top/heat.ts'
@@ -27,16 +27,17 @@ const FIELDS = {
 /** Only MONITOR tells reads from writes, and both from whole-collection commands. */
 const MOST_TELLING_FIRST: LiveSource[] = ['monitor', 'hotkeys', 'lfu']
 /** After the watch, whatever a node has not answered by then is reported as skipped. */
-const GRACE_MS = 5500
+const GRACE_MS = 5000
 
 /** Watches every node behind a URL for a few seconds, and says what is wrong, worst first. */
 export async function doctor(url: string, options: DoctorOptions = {}): Promise<DoctorReport> {
   const { duration: durationMs, since: sinceMs, source } = checkOptions('doctor', options, FIELDS)
   // Every db is examined, and a remedy names its key's own.
   const printable = printUrl({ ...parseRedisUrl(url), db: undefined })
+  const { timeout = '5s' } = options
   let deployment: Deployment
   try {
-    deployment = await connect(url, { ...options, timeout: options.timeout ?? '5s' })
+    deployment = await connect(url, { ...options, timeout })
   } catch (error) {
     return judge(await refusalAsEvidence(printable, error as Error))
   }
@@ -60,10 +61,11 @@ export async function doctor(url: string, options: DoctorOptions = {}): Promise<
       .flatMap(({ primary, replicas }) => [primary, ...replicas])
       .map((node) => new Examination(node, plan))
     onStep('watching')
-    await Promise.race([
-      Promise.all(examinations.map((examination) => examination.run())),
-      pause(durationMs + GRACE_MS, finished.signal),
-    ])
+    const overdue = pause(durationMs + GRACE_MS, finished.signal)
+    const silent = pause(parseDuration(timeout) ?? 0, finished.signal)
+    // A node that has not answered once within the timeout is not waited for.
+    const limitFor = ({ evidence }: Examination) => silent.then(() => (evidence.fault ? undefined : overdue))
+    await Promise.all(examinations.map((each) => Promise.race([each.run(), limitFor(each), overdue])))
     return judge({
       url: printable,
       cluster,

@@ -37,7 +37,7 @@ export interface NodeEvidence {
   sizes: KeySize[]
   /** The heaviest slots, projected to the whole node if the scan did not finish. */
   slots?: { slot: number; keys: number; bytes: number }[]
-  /** The share of the node's keys that were sized. */
+  /** The share of the node's keys that were sized. Zero if some were, of an unknown number. */
   scanned?: number
   /** Read only when INFO points at the clients. */
   clients?: Client[]

@@ -71,7 +71,6 @@ export const RANK = {
   critical: 55,
   /** Up to 10 less, with age. */
   past: 50,
-  replicaDown: 39,
   heavySlot: 34,
   skew: 32,
   /** Up to 1 more, for size. */

@@ -114,7 +114,7 @@ function notesOn(node: NodeEvidence): string[] {
     starved(node).length >= 3 &&
       `Simple commands are in the SLOWLOG of ${address}: its host may be short of CPU, or swapping.`,
     scanned < 1 &&
-      `About ${percent(scanned)} of the keys of ${address} were sized, with all that were hot or slow. "heatsink scan" sizes the rest.`,
+      `The scan sized ${scanned ? percent(scanned) : 'a part'} of the keys of ${address}, with all that were hot or slow. "heatsink scan" sizes the rest.`,
   ].filter((note) => typeof note === 'string')
 }
 

@@ -62,7 +62,7 @@ export async function sampleSizes(
   const { biggest, census, complete } = scan
   keep(evidence, [...biggest, ...scan.longest])
   const total = sum([...keysByDb(evidence.after ?? {}).values()])
-  evidence.scanned = complete ? 1 : Math.min(census.keys / total || 0, 0.99) * Math.sign(total)
+  evidence.scanned = complete ? 1 : total ? Math.min(census.keys / total, 0.99) : 0
   const slots = census.slots.list().slice(0, HEAVIEST_SLOTS)
   const redis = await node.connection()
   evidence.slots = await Promise.all(

@@ -6,10 +6,11 @@ import type { Evidence } from './evidence.ts'
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })
 
 export const count = (value: number) => whole.format(value)
-export const percent = (share: number) => `${Math.round(Math.min(share, 1) * 100)}%`
+export const percent = (share: number) =>
+  share > 0 && share < 0.005 ? 'under 1%' : `${Math.round(Math.min(share, 1) * 100)}%`
 export const time = (ms: number) =>
   ms < 1000 ? `${Number(ms.toPrecision(3))} ms` : `${(ms / 1000).toFixed(1)} s`
-export const times = (calls: number) => (calls === 1 ? 'once' : `${count(calls)} times`)
+export const times = (calls: number) => (Math.round(calls) === 1 ? 'once' : `${count(calls)} times`)
 export const nameOf = (key: Key) => showKey(printKey(key))
 
 export const NO_MORE_NODES = 'Do not add nodes or reshard: a key stays on one node, so its load only moves.'

@@ -46,6 +46,7 @@ export async function readLog(
   if (reader.unreadable) {
     notes.push(`Unreadable lines left out: ${reader.unreadable}, from line ${reader.firstUnreadableLine}.`)
   }
+  if (tally.commands === 0) notes.push('The log is empty: the server was idle, or the capture failed.')
   if (signal?.aborted) notes.push('Reading was interrupted before the end of the log.')
   const heat = tally.finish('monitor', seconds * 1000, 1 / seconds)
   return {

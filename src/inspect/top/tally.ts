@@ -48,9 +48,12 @@ export class Tally {
   readonly #templates = new Map<string, GroupHeat>()
   readonly #slots = new Map<string, GroupHeat>()
   readonly #inference: TemplateInference
+  readonly #onReplica: boolean
 
-  constructor(inference: TemplateInference) {
+  /** A replica's MONITOR also shows its primary's writes, which are counted there. */
+  constructor(inference: TemplateInference, onReplica = false) {
     this.#inference = inference
+    this.#onReplica = onReplica
   }
 
   count({ db, name, args }: MonitorCommand): void {
@@ -59,6 +62,7 @@ export class Tally {
     if (isScript(name)) return
     const keys = namedKeys(name, args)
     const reads = commandSpec(name).effect === 'read' || MODULE_READ.test(MODULE.exec(name)?.[3] ?? '')
+    if (this.#onReplica && !reads) return
     const whole = heavyOf(name, args)?.whole
     for (const [index, key] of keys.entries()) {
       this.accesses++

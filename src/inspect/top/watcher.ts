@@ -44,7 +44,7 @@ export class Watcher {
   /** Whether some source measured the round. Throws if the node cannot be reached. */
   async round(ms: number, signal: AbortSignal | undefined): Promise<boolean> {
     for (const [source, sampler] of this.#samplers) {
-      const tally = new Tally(this.#inference)
+      const tally = new Tally(this.#inference, this.node.role === 'replica')
       try {
         this.#rounds.push(await sampler({ node: this.node, ms, tally, signal }))
       } catch (error) {

@@ -12,7 +12,7 @@ import {
   sum,
 } from '../evidence.ts'
 import { type Judge, RANK, type Suspicion } from '../finding.ts'
-import { count, heatsink, NO_MORE_NODES, nameOf, ruleFor } from '../words.ts'
+import { heatsink, NO_MORE_NODES, nameOf, ruleFor, times } from '../words.ts'
 import { isDelete } from './commands.ts'
 import { coolingRemedy, heatLine, isHotKey, isWriteHot, loadLine } from './heat.ts'
 import { BIG_WHEN_USED, isBigAtRest, isBigWhenUsed, sizeLine, sizeOf } from './size.ts'
@@ -61,8 +61,8 @@ function judgeSized(size: KeySize, slowOnNode: SlowEntry[], node: NodeEvidence, 
   const slow = sizeOf(node, key) === size ? slowOnNode.filter(({ keys }) => keys.includes(key)) : []
   const moves = wholeMoves(heat, size)
   const traffic = heat?.bytes || moves * bytes
-  // A replica repeats its primary's writes, and holds the same keys.
-  if (node.role === 'replica' && !heat?.reads && !slow.some(({ alternative }) => alternative)) return []
+  // A replica holds the same keys as its primary, which is judged for their size.
+  if (node.role === 'replica' && !heat && !slow.some(({ alternative }) => alternative)) return []
 
   const often = (heat?.bytes ? heat.bytes / bytes : moves) >= HOT_WHEN_BIG.perSecond
   const hot =
@@ -91,7 +91,7 @@ function judgeSized(size: KeySize, slowOnNode: SlowEntry[], node: NodeEvidence, 
         sizeLine(size),
         slowlogLine(slow),
         heat && node.heat && heatLine(heat, node.heat),
-        moves >= 1 && `All of it is moved ${count(moves)} times a second, for up to ${printSize(traffic)}.`,
+        moves >= 1 && `All of it is moved ${times(moves)} a second, for up to ${printSize(traffic)}.`,
         hurts && loadLine(node),
       ],
       ...(cacheable ? coolingRemedy(heat) : guardRemedy(size, slow, readWhole)),

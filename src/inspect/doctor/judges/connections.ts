@@ -159,11 +159,13 @@ export const unreachable: Judge = ({ address, role, fault }, all) => {
       },
     ]
   }
+  // A replica often announces an address that only its primary can reach, and that one reports its health.
+  if (role === 'replica') return []
   return [
     {
       kind: 'node-down',
-      rank: role === 'primary' ? RANK.down : RANK.replicaDown,
-      summary: `A ${role} does not answer from here`,
+      rank: RANK.down,
+      summary: 'A primary does not answer from here',
       evidence: [fault],
       remedy: "Check its process, its host and the route to it, and try it from the application's host:",
       command: redisCli(all, address, 'PING'),

@@ -4,7 +4,7 @@ import type { GroupHeat, Heat, KeyHeat, Load } from '../../top/heat.ts'
 import { commandsOf } from '../../top/report.ts'
 import { cpuShare, type Evidence, type NodeEvidence, rateOf, sum } from '../evidence.ts'
 import { type Judge, RANK, type Suspicion } from '../finding.ts'
-import { count, heatsink, NO_MORE_NODES, nameOf, percent, ruleFor } from '../words.ts'
+import { count, heatsink, NO_MORE_NODES, nameOf, percent, ruleFor, times } from '../words.ts'
 import { isBigWhenUsed, sizeOf } from './size.ts'
 
 const HOT = {
@@ -30,12 +30,9 @@ function isHot({ accesses }: Load, typical: number, heat: Heat, { nodes }: Evide
   return large && accesses >= HOT.standsOut * typical
 }
 
-/** A replica's MONITOR also shows the writes of its primary, which is judged for those. */
-const isOwnLoad = ({ role }: NodeEvidence, { writes, reads }: Load) => role === 'primary' || reads >= writes
-
 export function isHotKey(key: KeyHeat, node: NodeEvidence, all: Evidence): boolean {
   const { heat } = node
-  if (!heat || !isOwnLoad(node, key) || (key.frequency ?? HOT.frequency) < HOT.frequency) return false
+  if (!heat || (key.frequency ?? HOT.frequency) < HOT.frequency) return false
   return isHot(key, heat.typicalKey, heat, all)
 }
 
@@ -46,9 +43,9 @@ export function heatLine(key: KeyHeat, { method, accesses }: Heat): string {
   if (method === 'redis-hotkeys') {
     return `HOTKEYS gives it ${share} of the node's command time, and ${printSize(key.bytes)} a second.`
   }
-  const apart = method === 'monitor' ? `: ${count(key.reads)} reads, ${count(key.writes)} writes` : ''
+  const apart = method === 'monitor' ? `, and ${percent(key.reads / key.accesses)} of that is reads` : ''
   const commands = key.commands.size > 0 ? ` (${commandsOf(key).slice(0, 3).join(', ')})` : ''
-  return `It has ${count(key.accesses)} accesses a second, ${share} of the node's${apart}${commands}.`
+  return `It is used ${times(Math.max(key.accesses, 1))} a second, ${share} of the node's accesses${apart}${commands}.`
 }
 
 export function loadLine(node: NodeEvidence): string | undefined {
@@ -95,7 +92,6 @@ function hotSlotsOf(node: NodeEvidence, all: Evidence): GroupHeat[] {
   if (!all.cluster || !heat) return []
   return heat.slots.filter(
     (slot) =>
-      isOwnLoad(node, slot) &&
       isHot(slot, heat.typicalSlot, heat, all) &&
       (keysIn(heat, slot)[0]?.accesses ?? 0) < 0.45 * slot.accesses,
   )
