@@ -1,4 +1,6 @@
 import { expect, it } from 'vitest'
+import { clientSender } from '../../../src/structures/split/client-sender.ts'
+import { split } from '../../../src/structures/split/splitter.ts'
 import { times } from '../../support/attached.ts'
 import { seededRandom } from '../../support/clock.ts'
 import { clusterForFile, collect, standingsOf } from './stage.ts'
@@ -106,3 +108,26 @@ it.each([{ buckets: 6 }, { ranges: [-10, 0, 10] }])(
     expect(await Promise.all(model.map(({ member }) => boards[2].standing(member)))).toEqual(model)
   },
 )
+
+it('serves a sorted set before, while and after it is split, and after that is reversed', async () => {
+  const [{ sink, redis }, tool] = await openApps()
+  const scored = Array.from({ length: 2000 }, (_, n) => [n % 50, `m${n}`]).flat()
+  await Promise.all(['board', 'model'].map((key) => redis.zadd(key, ...scored)))
+  const board = sink.leaderboard('board')
+  const random = seededRandom(4)
+  for (const buckets of [4, 7, null]) {
+    let moving = true
+    const moved = split(clientSender(tool.redis), 'board', { buckets }).finally(() => {
+      moving = false
+    })
+    do {
+      const [member, gone] = [random(), random()].map((share) => `m${Math.floor(share * 2000)}`)
+      await Promise.all([board.remove(gone), redis.zrem('model', gone)])
+      expect(await board.increment(member, 7)).toBe(Number(await redis.zincrby('model', 7, member)))
+      expect(await board.rank(member)).toBe(await redis.zrevrank('model', member))
+    } while (moving)
+    await moved
+    expect(await redis.type('board')).toBe(buckets ? 'string' : 'zset')
+    expect(await board.top(2000)).toEqual(await standingsOf(redis, 'model'))
+  }
+})
