@@ -14,6 +14,8 @@ import { type BoardSettings, gatherScores, type Partitions } from './partitions.
 import { APPLY, BEGIN_READ, END_READ, FORGET, QUERY, RECORD } from './range-scripts.ts'
 
 const SCORES = ':scores'
+/** Never exists, so a migrating slot refuses the script whole, and not once it has emptied the sorted set. */
+const ABSENT = ':absent'
 const MAX_READ_ATTEMPTS = 100
 const MAX_WRITE_ATTEMPTS = 2500
 /** A reader that dies holds up writes for at most this long. */
@@ -129,11 +131,11 @@ export class ByRange implements Partitions {
     )
     await allParts(
       [...groupBy(steps, ({ range }) => range)].map(([range, group]) =>
-        this.sender.eval(APPLY, keysOf(keys, range), [
-          id,
-          String(home),
-          ...group.flatMap(({ args }) => args),
-        ]),
+        this.sender.eval(
+          APPLY,
+          [...keysOf(keys, range), keys[range] + ABSENT],
+          [id, String(home), ...group.flatMap(({ args }) => args)],
+        ),
       ),
     )
     await this.sender.eval(FORGET, [keys[home] as string], [id, String(Number(done) + entries.length)])

@@ -49,7 +49,11 @@ if redis.call('HGET', KEYS[1], 'id') ~= ARGV[1] then return refuse('BUCKET_LOST'
 
 const SWAP_RECORD = defineScript(`
 if (redis.call('GET', KEYS[1]) or '') == ARGV[1] then
-  if ARGV[2] == '' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], ARGV[2]) end
+  if ARGV[2] == '' then
+    redis.call('DEL', KEYS[1])
+    return false
+  end
+  redis.call('SET', KEYS[1], ARGV[2])
   if ARGV[3] ~= '' then redis.call('PEXPIREAT', KEYS[1], ARGV[3]) end
 end
 return redis.call('GET', KEYS[1])`)

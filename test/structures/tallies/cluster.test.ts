@@ -1,11 +1,13 @@
 import { expect, it } from 'vitest'
+import { slotOf } from '../../../src/redis/slots.ts'
 import { clientSender } from '../../../src/structures/split/client-sender.ts'
 import { split } from '../../../src/structures/split/splitter.ts'
 import { times } from '../../support/attached.ts'
 import { seededRandom } from '../../support/clock.ts'
+import { until } from '../../support/until.ts'
 import { clusterForFile, collect, standingsOf } from './stage.ts'
 
-const { cluster, open, everyNode, underFaults } = await clusterForFile()
+const { cluster, keys, open, everyNode, underFaults } = await clusterForFile()
 const WORKERS = 12
 
 /** Three processes, the last with automatic pipelines. */
@@ -130,4 +132,21 @@ it('serves a sorted set before, while and after it is split, and after that is r
     expect(await redis.type('board')).toBe(buckets ? 'string' : 'zset')
     expect(await board.top(2000)).toEqual(await standingsOf(redis, 'model'))
   }
+})
+
+it('moves the last member out of a range while its slot migrates', async () => {
+  const board = (await open()).sink.leaderboard('board', { ranges: [10] })
+  // Its home is the other bucket, so the write gets as far as the sorted set.
+  await board.set('a', 5)
+  const [scores] = await keys('*:0:scores')
+  const owner = await cluster.primaryOf(scores)
+  const move = await cluster.beginMove(
+    slotOf(scores),
+    cluster.nodes.find((node) => node !== owner),
+  )
+  await owner.call('config', 'resetstat')
+  const crossed = board.set('a', 15)
+  await until(async () => Object.keys(await owner.info('errorstats')).length > 0)
+  await Promise.all([move.finish(), crossed])
+  expect(await board.top(5)).toEqual([{ member: 'a', score: 15, rank: 0 }])
 })
