@@ -66,6 +66,8 @@ export async function start({ library, endpoint, memory, bytes, keys = 1 }: Fetc
   const pages = Array.from({ length: PAGES }, (_, page) =>
     Array.from({ length: keys }, (_, n) => `${key}:${page}:${n}`),
   )
+  // The warm-up is too short to reach every large page, and the timed rounds would then measure loads.
+  if (keys > 1) for (const page of pages) await cache.fetchMany(page, product)
   const isProduct = (value: unknown): boolean => (value as Product).id === product.id
   const driver = new Driver(
     keys === 1
