@@ -28,6 +28,16 @@ const KINDS = {
     content: contentOf,
     dump: (key) => oracle.call('hgetall', key),
   },
+  leaderboard: {
+    fill: ['zadd', ...Object.entries(fieldsOf(300)).flatMap(([member, score]) => [score, member])],
+    steps: (it, member, n) => [
+      [() => it.set(member, n), ['zadd', n, member], () => undefined],
+      [() => it.increment(member, n), ['zincrby', n, member], Number],
+      [() => it.remove(member), ['zrem', member], bool],
+    ],
+    content: async (it) => (await it.top(1000)).flatMap(({ member, score }) => [member, String(score)]),
+    dump: (key) => oracle.call('zrevrange', key, 0, -1, 'withscores'),
+  },
   set: {
     fill: ['sadd', ...Object.keys(fieldsOf(1500))],
     steps: (it, member) => [
@@ -44,7 +54,7 @@ describe.each(clients)('$name on a cluster', (library) => {
   test.each([
     ['hash', `big:{user}:${library.major}`, ''],
     ['set', `odd{}{name}${library.major}`, ''],
-    ['hash', `h${library.major}`, '{app}:'],
+    [library.major === 5 ? 'hash' : 'leaderboard', `k${library.major}`, '{app}:'],
   ])('a %s named %s equals the plain type through splits and faults', async (kind, name, keyPrefix) => {
     const { fill, steps, content, dump } = KINDS[kind]
     const key = keyPrefix + name
@@ -105,7 +115,7 @@ describe.each(clients)('$name on a cluster', (library) => {
           tool.split(key, buckets, {}, dying).then(resolve, reject)
         })
         await Promise.all([tool.split(key, buckets), tool.split(key, buckets)])
-        expect(await handles[0].buckets()).toBe(buckets)
+        expect((await keysOfSplit(tool.sender, key))?.layout.current.buckets ?? null).toBe(buckets)
       }
     }
 
