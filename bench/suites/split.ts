@@ -73,7 +73,7 @@ const splitting: Case = {
         "increment random fields through the sink. Command times are the slow log's, and cover both sides.",
       rows: [small, big].map((run) => ({
         Fields: figure(run.fields),
-        Buckets: figure(run.buckets),
+        Buckets: String(run.buckets),
         Time: `${figure(run.seconds)} s`,
         Writes: figure(run.writes),
         'Slowest write': millis(run.slowestMs),

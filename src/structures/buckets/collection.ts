@@ -7,7 +7,7 @@ import { definePartScript, type PartScript } from './part-script.ts'
 import { allParts, type CollectionOptions, Parts } from './parts.ts'
 import { type MemberCommand, Rounds } from './rounds.ts'
 import { total } from './sender.ts'
-import { deleteInBatches, deleteSplit } from './upkeep.ts'
+import { deleteInBatches, deleteSplit, finishTtl } from './upkeep.ts'
 
 const SIZE = definePartScript('return redis.call(ARGV[1], data)')
 const PAGE = definePartScript("return redis.call(ARGV[1], data, ARGV[2], 'COUNT', ARGV[3])")
@@ -72,30 +72,18 @@ export class Collection {
   }
 
   /**
-   * Runs a script from `definePartScript` on every part, and gives their replies. The parts are of one
-   * generation, so each member is in exactly one of them, also during a move. They are not read at one instant.
-   * If the layout changes midway it runs on every part again, so one that writes must be safe to repeat.
+   * Runs a reading script from `definePartScript` on every part. The parts are of one generation, so each
+   * member is in exactly one of them, also during a move. They are not read at one instant.
    */
-  everyPart(script: PartScript, args: readonly Argument[] = []): Promise<unknown[]> {
-    return this.across((parts, run) =>
-      allParts(Array.from({ length: parts }, (_, part) => run(part, script, args))),
-    )
-  }
-
-  /**
-   * For work of several steps, such as a merge that goes back to some parts for more. `task` sees one
-   * generation, and starts again if that goes out of use, so it must let the errors of `run` pass.
-   */
-  across<T>(
-    task: (
-      parts: number,
-      run: (part: number, script: PartScript, args: readonly Argument[]) => Promise<unknown>,
-    ) => Promise<T>,
-  ): Promise<T> {
+  everyPart(script: PartScript, args: readonly Argument[]): Promise<unknown[]> {
     const { parts } = this
-    return this.rounds.after(() =>
-      parts.use((layout) => task(layout?.current.buckets ?? 1, (...call) => parts.run(layout, ...call))),
-    )
+    const step = (layout: Layout | undefined) =>
+      allParts(
+        Array.from({ length: layout?.current.buckets ?? 1 }, (_, part) =>
+          parts.run(layout, part, script, args),
+        ),
+      )
+    return this.rounds.after(() => parts.use(step))
   }
 
   async size(): Promise<number> {
@@ -156,8 +144,9 @@ export class Collection {
           if (layout.expiresAt === expiresAt) return true
           if (expiresAt !== 0 && expiresAt <= now)
             return deleteSplit(parts.marker, layout.id).then(() => true)
-          if (await parts.marker.swap(text, { ...layout, expiresAt, ttlChanges: layout.ttlChanges + 1 }))
-            return parts.refresh().then(() => true)
+          const after = { ...layout, expiresAt, ttlChanges: layout.ttlChanges + 1 }
+          // From `after`, since with a short TTL the marker may be gone before it is read again.
+          if (await parts.marker.swap(text, after)) return finishTtl(parts.marker, after).then(() => true)
         }
       }),
     )

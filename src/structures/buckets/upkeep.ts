@@ -54,6 +54,15 @@ export async function applyTtl(marker: Marker, layout: Layout): Promise<void> {
   await forEach(buckets, (it) => marker.sender.eval(SET_TTL, keysOf(it), ttlOf(layout)))
 }
 
+/** Brings a change of TTL to every bucket, and notes that in the marker. */
+export async function finishTtl(marker: Marker, layout: Layout): Promise<void> {
+  await applyTtl(marker, layout)
+  const { id, ttlChanges } = layout
+  await marker.update((it) =>
+    it.id === id && it.ttlApplied < ttlChanges ? { ...it, ttlApplied: ttlChanges } : undefined,
+  )
+}
+
 export async function retire(marker: Marker, kind: Kind, generations: Generation[]): Promise<void> {
   const { sender, names } = marker
   await forEach(
@@ -87,12 +96,8 @@ export async function settle(marker: Marker): Promise<Root> {
       await createBuckets(marker, layout, layout.current)
       await marker.swap(text, { ...layout, phase: 'ready' })
     } else if (layout.ttlApplied < layout.ttlChanges) {
-      await applyTtl(marker, layout)
-      const { id, ttlChanges } = layout
+      await finishTtl(marker, layout)
       // Returning here keeps a stream of renewals by others from holding this caller for ever.
-      await marker.update((it) =>
-        it.id === id && it.ttlApplied < ttlChanges ? { ...it, ttlApplied: ttlChanges } : undefined,
-      )
       return root
     } else if (root.recordLost) {
       await marker.swap(text, layout)

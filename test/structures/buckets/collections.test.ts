@@ -161,6 +161,14 @@ describe.each(LAYOUTS)('buckets: $buckets', (layout) => {
   })
 })
 
+test('a TTL that ends at once still reaches every bucket', async () => {
+  const hash = (await sinkOf(server)).hash('h', { buckets: 8 })
+  await hash.setMany(fieldsOf(50))
+  await hash.expire('1ms')
+  for (const key of await server.call<string[]>('keys', '*'))
+    expect(await server.call('pttl', key)).not.toBe(-1)
+})
+
 test('a plain key stays an ordinary one, under the keyPrefix', async () => {
   const hash = (await sinkOf(server, { keyPrefix: 'app:' })).hash('h')
   await server.call('hset', 'app:h', 'a', '1')
@@ -170,7 +178,7 @@ test('a plain key stays an ordinary one, under the keyPrefix', async () => {
   expect([await hash.get('a'), await hash.buckets()]).toEqual(['2', 4])
 })
 
-test('calls made together share commands, and close waits for none to be lost', async () => {
+test('calls made together share a command, and closing loses none', async () => {
   const sink = await sinkOf(server)
   const sent = await sentDuring(server, () => times(200, () => sink.hash('h').increment('n')))
   expect((sent.eval ?? 0) + (sent.evalsha ?? 0)).toBe(1)

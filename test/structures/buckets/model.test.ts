@@ -7,7 +7,7 @@ import { times } from '../../support/attached.ts'
 import { clients } from '../../support/clients.ts'
 import { seededRandom } from '../../support/clock.ts'
 import { startCluster, startRedis } from '../../support/servers.ts'
-import { collect, contentOf, fieldsOf, forever, hooked, sinkOf, toolOf } from './stage.ts'
+import { collect, contentOf, fieldsOf, forever, heatsink, hooked, sinkOf, toolOf } from './stage.ts'
 
 const [cluster, oracle] = await Promise.all([startCluster(), startRedis()])
 afterAll(() => Promise.all([cluster.stop(), oracle.stop()]).then(() => {}))
@@ -136,4 +136,17 @@ test('buckets spread over the primaries', async () => {
   const owners = await Promise.all(data.map((name) => cluster.primaryOf(name)))
   for (const node of cluster.nodes)
     expect(owners.filter((it) => it === node).length).toBeGreaterThanOrEqual(3)
+})
+
+test('the command splits and reverses a key of any bytes from any node', async () => {
+  const key = Buffer.from('odd{}{\xff}', 'latin1')
+  const owner = await cluster.primaryOf(key)
+  const { url } = cluster.nodes.find((node) => node !== owner)
+  const run = async (...args) =>
+    (await heatsink('split', url, '"odd{}{\\xff}"', '--yes', ...args).result).stdout
+  await owner.call('sadd', key, 'a', 'b', 'c')
+  expect(await run('--buckets', '6')).toMatch(/is in 6 buckets, with 3 members verified/)
+  expect(await (await sinkOf(cluster)).set(key).add('a', 'd')).toBe(1)
+  expect(await run('--reverse')).toMatch(/is in one plain key, with 4 members verified/)
+  expect(await owner.call('scard', key)).toBe(4)
 })
