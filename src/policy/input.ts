@@ -56,6 +56,8 @@ export interface RuleInput extends OverloadInput {
   copies?: number | 'auto'
   /** `false` keeps nothing in memory, so that only copies use `maxStale`. Default: true. */
   local?: boolean
+  /** In the proxy: when a hot key is missing, one GET gets nil and the others wait this long for its SET. */
+  rebuild?: Duration
   /** Forbids every stale answer. */
   exact?: boolean
   /** Treats the keys as hot from their first read. */

@@ -13,6 +13,8 @@ export class Policy {
   readonly caches: boolean
   /** Some rule may refuse, delay or degrade a call. */
   readonly protects: boolean
+  /** Some rule has the proxy hold back the GETs that miss a hot key. */
+  readonly rebuilds: boolean
   private readonly routes: { rule: Rule; matches: Matcher }[]
   private readonly rules: { rule: Rule; matches: Matcher }[]
   private readonly pins: Matcher[]
@@ -28,6 +30,7 @@ export class Policy {
     this.routes = compiled.filter(({ rule }) => rule.livesOn !== undefined)
     this.rules = [...new Set([...this.routes, ...compiled])].filter(({ rule }) => !onlyHides(rule))
     this.protects = this.settings.rules.some(isProtective)
+    this.rebuilds = this.settings.rules.some((rule) => rule.rebuild !== undefined)
     this.caches = this.settings.rules.some(
       (rule) => rule.maxStale !== undefined || rule.staleIfError !== undefined,
     )

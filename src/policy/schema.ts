@@ -9,6 +9,7 @@ import { overloadFields } from './overload.ts'
 const MAX_LIST = 1000
 const MAX_PROBLEMS = 10
 const MAX_COPIES = 1000
+const MAX_REBUILD_MS = 10_000
 
 const pattern = (what: string): z.ZodMiniString<string> =>
   z.string(expecting(what)).check(z.minLength(1, expecting(what)), z.maxLength(MAX_KEY_LENGTH, 'is too long'))
@@ -47,6 +48,7 @@ const rule = section({
   copies: z.optional(copies),
   local: z.optional(z.boolean(expecting('true or false'))),
   ...overloadFields,
+  rebuild: z.optional(duration.check(z.refine((ms) => ms <= MAX_REBUILD_MS, 'must be at most 10s, since clients wait for it'))),
   livesOn: z.optional(pattern('the name of a dedicated Redis')),
   copiesOn: z.optional(pattern('the name of a dedicated Redis')),
 }).check(

@@ -30,7 +30,7 @@ export interface ClientHost {
 export class Slot implements Receiver {
   frame: Wire | undefined = undefined
   next: Slot | undefined = undefined
-  private readonly client: Client
+  readonly client: Client
 
   constructor(client: Client) {
     this.client = client

@@ -5,11 +5,13 @@ import type { Form } from '../engine/link.ts'
 import type { Permit } from '../engine/overload/call.ts'
 import type { Policy } from '../policy/policy.ts'
 import type { CommandSpec } from '../redis/commands.ts'
-import type { Argument } from '../redis/key.ts'
+import { type Argument, toKey } from '../redis/key.ts'
 import type { Request } from '../redis/resp/request-parser.ts'
 import { array, command, isError, type Wire } from '../redis/resp/wire.ts'
 import { Callers } from './callers.ts'
+import { Slot } from './client.ts'
 import { type Entry, keyOf } from './commands/table.ts'
+import { isNil, Rebuilds } from './rebuilds.ts'
 import type { Identity, Receiver } from './upstream/connection.ts'
 import { FORMS } from './upstream/forms.ts'
 import { errorReply, outcomeOf, ProxyLink } from './upstream/link.ts'
@@ -39,6 +41,7 @@ export class Lane {
   clients = 0
   idleSince = 0
   private readonly host: LaneHost
+  private readonly rebuilds: Rebuilds
   private readonly forms: Map<string, Form>
 
   constructor(host: LaneHost, identity: Identity) {
@@ -46,6 +49,7 @@ export class Lane {
     this.identity = identity
     this.forms = FORMS[identity.protocol]
     this.router = new Router(host, identity, { blocks: false, lost: (_, node) => this.lost(node) })
+    this.rebuilds = new Rebuilds(this.router)
     const link = new ProxyLink(host, identity, this.router)
     this.engine = new Engine({
       link,
@@ -67,11 +71,35 @@ export class Lane {
     if (!engine.policy.caches || !engine.reader.enabled) return undefined
     const form = this.formOf(spec, args)
     const hit = form && engine.reader.recall(form, args, now)
-    return hit && joined(hit.value)
+    const reply = hit && joined(hit.value)
+    return engine.policy.rebuilds && reply !== undefined && isNil(reply) ? undefined : reply
   }
 
   /** Takes a command through the engine, to a shared connection or to one of a client's `own`. */
   run(entry: Entry, request: Request, receiver: Receiver, own?: Router): void {
+    const mayWait = this.engine.policy.rebuilds && entry.name === 'get' && !own && receiver instanceof Slot
+    if (!mayWait) this.offer(entry, request, receiver, own)
+    else this.offer(entry, request, { receive: (frame) => this.holdIfMissed(entry, request, receiver, frame) })
+  }
+
+  /** Only a client's latest command can wait: read again, an earlier one would see the writes after it. */
+  private holdIfMissed(entry: Entry, request: Request, slot: Slot, frame: Wire): void {
+    const hot = isNil(frame) && !slot.next ? this.engine.hotKeys.get(toKey(request.args[0] as Argument)) : undefined
+    const ms = hot?.rule?.observe ? undefined : hot?.rule?.rebuild
+    if (!hot || ms === undefined || !this.engine.reader.enabled) {
+      slot.receive(frame)
+      return
+    }
+    const readAgain = (): Promise<Wire> =>
+      new Promise((receive) => {
+        // The SET may have come through another proxy, whose invalidation is still on its way.
+        this.engine.invalidated(hot.key)
+        this.offer(entry, request, { receive })
+      })
+    slot.client.replyAlone(this.rebuilds.wait(hot.key, ms, slot.client).then((waited) => (waited ? readAgain() : frame)), slot)
+  }
+
+  private offer(entry: Entry, request: Request, receiver: Receiver, own?: Router): void {
     const { reader, gate } = this.engine
     const { args } = request
     const form =
