@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
-import { freePorts } from '../../src/demo/servers/ports.ts'
+import { freePort } from '../../src/demo/servers/ports.ts'
 import { until } from '../../src/demo/servers/until.ts'
 import { redisTool } from './tools.ts'
 
@@ -38,7 +38,10 @@ export class Proxies {
   /** Debian's `nutcracker`, which must be on PATH. */
   twemproxy(): Promise<Running> {
     return this.#start('nutcracker', (port, file, statsPort) => {
-      writeFileSync(file, `pool:\n  listen: 127.0.0.1:${port}\n  redis: true\n  servers:\n    - ${this.#upstream}:1\n`)
+      writeFileSync(
+        file,
+        `pool:\n  listen: 127.0.0.1:${port}\n  redis: true\n  servers:\n    - ${this.#upstream}:1\n`,
+      )
       return ['-c', file, '-a', '127.0.0.1', '-s', String(statsPort)]
     })
   }
@@ -48,17 +51,26 @@ export class Proxies {
     rmSync(this.#folder, { recursive: true })
   }
 
-  async #start(program: string, argsFor: (port: number, file: string, spare: number) => string[]): Promise<Running> {
-    const [port, spare] = await freePorts(2)
-    const child = spawn(program, argsFor(port, join(this.#folder, `${port}.yaml`), spare), { stdio: 'ignore' })
+  async #start(
+    program: string,
+    argsFor: (port: number, file: string, spare: number) => string[],
+  ): Promise<Running> {
+    const [port, spare] = [await freePort(), await freePort()]
+    const child = spawn(program, argsFor(port, join(this.#folder, `${port}.yaml`), spare), {
+      stdio: 'ignore',
+    })
     this.#children.push(child)
     await once(child, 'spawn').catch(() => Promise.reject(new Error(`Install ${program} to run this case`)))
     const listens = () => {
       const socket = connect(port, '127.0.0.1')
-      return once(socket, 'connect').then(() => socket.destroy(), () => false)
+      return once(socket, 'connect').then(
+        () => socket.destroy(),
+        () => false,
+      )
     }
     await until(listens, { what: `${program} to listen` })
-    const peakBytes = () => 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1])
+    const peakBytes = () =>
+      1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1])
     return { port, peakBytes }
   }
 }
@@ -66,6 +78,9 @@ export class Proxies {
 /** Requests a second. redis-benchmark stops at the first error reply. */
 export async function redisBenchmark(port: number, args: string[]): Promise<number> {
   const { path, env } = await redisTool('redis-benchmark')
-  const { stdout } = await promisify(execFile)(path, ['-p', String(port), '--csv', ...args], { env, timeout: 60_000 })
+  const { stdout } = await promisify(execFile)(path, ['-p', String(port), '--csv', ...args], {
+    env,
+    timeout: 60_000,
+  })
   return Number(stdout.trim().split('\n').at(-1)?.split('","')[1])
 }

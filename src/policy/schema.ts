@@ -48,7 +48,9 @@ const rule = section({
   copies: z.optional(copies),
   local: z.optional(z.boolean(expecting('true or false'))),
   ...overloadFields,
-  rebuild: z.optional(duration.check(z.refine((ms) => ms <= MAX_REBUILD_MS, 'must be at most 10s, since clients wait for it'))),
+  rebuild: z.optional(
+    duration.check(z.refine((ms) => ms <= MAX_REBUILD_MS, 'must be at most 10s, since clients wait for it')),
+  ),
   livesOn: z.optional(pattern('the name of a dedicated Redis')),
   copiesOn: z.optional(pattern('the name of a dedicated Redis')),
 }).check(

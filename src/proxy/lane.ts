@@ -79,12 +79,14 @@ export class Lane {
   run(entry: Entry, request: Request, receiver: Receiver, own?: Router): void {
     const mayWait = this.engine.policy.rebuilds && entry.name === 'get' && !own && receiver instanceof Slot
     if (!mayWait) this.offer(entry, request, receiver, own)
-    else this.offer(entry, request, { receive: (frame) => this.holdIfMissed(entry, request, receiver, frame) })
+    else
+      this.offer(entry, request, { receive: (frame) => this.holdIfMissed(entry, request, receiver, frame) })
   }
 
   /** Only a client's latest command can wait: read again, an earlier one would see the writes after it. */
   private holdIfMissed(entry: Entry, request: Request, slot: Slot, frame: Wire): void {
-    const hot = isNil(frame) && !slot.next ? this.engine.hotKeys.get(toKey(request.args[0] as Argument)) : undefined
+    const hot =
+      isNil(frame) && !slot.next ? this.engine.hotKeys.get(toKey(request.args[0] as Argument)) : undefined
     const ms = hot?.rule?.observe ? undefined : hot?.rule?.rebuild
     if (!hot || ms === undefined || !this.engine.reader.enabled) {
       slot.receive(frame)
@@ -96,7 +98,10 @@ export class Lane {
         this.engine.invalidated(hot.key)
         this.offer(entry, request, { receive })
       })
-    slot.client.replyAlone(this.rebuilds.wait(hot.key, ms, slot.client).then((waited) => (waited ? readAgain() : frame)), slot)
+    slot.client.replyAlone(
+      this.rebuilds.wait(hot.key, ms, slot.client).then((waited) => (waited ? readAgain() : frame)),
+      slot,
+    )
   }
 
   private offer(entry: Entry, request: Request, receiver: Receiver, own?: Router): void {

@@ -38,7 +38,9 @@ export class Rebuilds {
   private start(key: Key, ms: number, client: unknown): Flight {
     const lease = `heatsink:rebuild:${key}`
     // Where the lease is denied, each process chooses for itself.
-    const won = this.ask('SET', lease, '1', 'NX', 'PX', String(Math.ceil(ms))).then((reply) => reply === OK || isError(reply))
+    const won = this.ask('SET', lease, '1', 'NX', 'PX', String(Math.ceil(ms))).then(
+      (reply) => reply === OK || isError(reply),
+    )
     const ended = won.then(async () => {
       const back = await this.comesBack(key, AbortSignal.timeout(Math.ceil(ms)))
       this.flights.delete(key)
@@ -59,6 +61,8 @@ export class Rebuilds {
   }
 
   private ask(name: string, key: Key, ...args: string[]): Promise<Wire> {
-    return new Promise((receive) => this.router.send(key, command(name, [toArgument(key), ...args]), { receive }))
+    return new Promise((receive) =>
+      this.router.send(key, command(name, [toArgument(key), ...args]), { receive }),
+    )
   }
 }
