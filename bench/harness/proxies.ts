@@ -8,7 +8,7 @@ import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { freePort } from '../../src/demo/servers/ports.ts'
 import { until } from '../../src/demo/servers/until.ts'
-import { redisTool } from './tools.ts'
+import { findRedisTool } from './tools.ts'
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.mjs', import.meta.url))
 
@@ -77,8 +77,8 @@ export class Proxies {
 
 /** Requests a second. redis-benchmark stops at the first error reply. */
 export async function redisBenchmark(port: number, args: string[]): Promise<number> {
-  const { path, env } = await redisTool('redis-benchmark')
-  const { stdout } = await promisify(execFile)(path, ['-p', String(port), '--csv', ...args], {
+  const { program, env } = await findRedisTool('benchmark')
+  const { stdout } = await promisify(execFile)(program, ['-p', String(port), '--csv', ...args], {
     env,
     timeout: 60_000,
   })

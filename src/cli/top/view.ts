@@ -46,6 +46,15 @@ function tables({ hotKeys, templates, nodes }: TopReport, paint: Paint): string[
     ...(hotKeys.some(({ db }) => db) ? figure(hotKeys, 'Db', ({ db }) => db, String) : []),
     ...text('Node', nodes.length > 1, ({ node }) => node ?? ''),
     ...text(
+      'Clients',
+      hotKeys.some(({ clients }) => clients?.length),
+      ({ clients = [] }) =>
+        clients
+          .slice(0, 3)
+          .map(({ client, share }) => `${client} (${percent(share * 100)})`)
+          .join(', '),
+    ),
+    ...text(
       'Commands',
       hotKeys.some(({ commands }) => commands.length),
       ({ commands }) => commands.slice(0, 3).join(' '),

@@ -32,6 +32,8 @@ export interface TopKey extends Traffic {
   commands: string[]
   /** The LFU counter, from 0 to 255. */
   frequency: number | null
+  /** From a proxy: the clients that use it most, each with its share from 0 to 1. */
+  clients?: { client: string; share: number }[]
 }
 
 export interface TopTemplate extends Traffic {
@@ -40,7 +42,7 @@ export interface TopTemplate extends Traffic {
 
 export interface TopReport {
   /** `mixed` where nodes differ. */
-  source: LiveSource | 'log' | 'mixed'
+  source: LiveSource | 'log' | 'proxy' | 'mixed'
   /** What measuring cost the servers, and what it cannot see. */
   cost: string
   /** The time that the figures cover. */

@@ -8,6 +8,7 @@ import { looksLikeUrl } from '../connect/url.ts'
 import { type LiveSource, MAX_LISTED } from './heat.ts'
 import { readLog } from './log.ts'
 import { callback, checkOptions, timeBetween, type WatchOptions } from './options.ts'
+import { isProxy, topOfProxy } from './proxy.ts'
 import { reportOf, type TopReport, unnamedNote } from './report.ts'
 import { pause } from './sampler.ts'
 import { reasonFor, roundsOf, Watcher } from './watcher.ts'
@@ -61,6 +62,9 @@ export async function top(
   }
 
   try {
+    const node = deployment.kind === 'standalone' && deployment.shards[0]?.primary
+    if (node && source === 'auto' && (await isProxy(node)))
+      return await topOfProxy(node, duration, limit, options)
     const rounds = roundsOf(duration)
     // Every node waits on the signal.
     if (signal) setMaxListeners(2 * watchers.length + 10, signal)
