@@ -148,7 +148,7 @@ export class Routes {
         if (state instanceof Error) {
           this.engine.warnings.raise({
             code: 'route-refused',
-            message: state.message,
+            message: `${state.message}.`,
             remedy: 'Commands on routed keys fail until then.',
           })
         } else this.engine.warnings.withdraw('route-refused')

@@ -5,16 +5,19 @@ import { until } from '../support/until.ts'
 
 type Cluster = Awaited<ReturnType<typeof startCluster>>
 
+function anyCopy(cluster: Cluster, key: string): Promise<string> {
+  return until(async () => {
+    for (const node of cluster.nodes.filter(({ running }) => running)) {
+      const [name] = await node.call<string[]>('keys', `heatsink:copy:*${key}`)
+      if (name) return name
+    }
+  })
+}
+
 /** What can befall a key and its copies, on a cluster with replicas. None loses data that Redis acknowledged. */
 export function faultsFor(cluster: Cluster, key: string, pauseMs: number) {
   const home = () => cluster.primaryOf(key)
-  const copy = () =>
-    until(async () => {
-      for (const node of cluster.nodes) {
-        const [name] = await node.call<string[]>('keys', `heatsink:copy:*${key}`)
-        if (name) return name
-      }
-    })
+  const copy = () => anyCopy(cluster, key)
   const pause = async (name: string) => {
     const node = await cluster.primaryOf(name)
     node.pause()
@@ -34,6 +37,31 @@ export function faultsFor(cluster: Cluster, key: string, pauseMs: number) {
         return (await cluster.primaryOf(found)) !== (await home()) && found
       })
       await cluster.moveSlot(slotOf(name), await home())
+    },
+  }
+}
+
+/** Each kills a primary for good, and promotes its replica `downMs` later. */
+export function killsFor(cluster: Cluster, key: string, downMs: number) {
+  const kill = async (primary: Cluster['nodes'][number]) => {
+    await primary.kill()
+    await sleep(downMs)
+    await cluster.failover(primary)
+  }
+  const serversOf = (name: string) => cluster.serversOf(slotOf(name))
+  return {
+    "kill a copy's node": async () => {
+      const [primary] = await serversOf(await anyCopy(cluster, key))
+      await kill(primary)
+    },
+    "kill the key's node": async () => {
+      const [primary, replica] = await serversOf(key)
+      // Redis itself loses the acknowledged writes that a replica has not received.
+      await primary.call('client', 'pause', 60_000, 'write')
+      const offsetOf = async (node) => Number((await node.info('replication')).master_repl_offset)
+      const written = await offsetOf(primary)
+      await until(async () => (await offsetOf(replica)) >= written)
+      await kill(primary)
     },
   }
 }
