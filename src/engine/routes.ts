@@ -66,10 +66,11 @@ export class Routes {
     return this.inUse && keysOf(form.spec, args).some((key) => this.linkOf(key))
   }
 
-  concerns({ spec, keys }: Call): boolean {
+  concerns(call: Call): boolean {
     if (!this.inUse) return false
-    const session = spec.name === 'select' || (this.watching !== undefined && spec.effect === 'transaction')
-    return session || keys.some((key) => this.linkOf(key))
+    const { spec, keys } = call
+    const watched = this.watching !== undefined && (spec.effect === 'transaction' || spec.name === 'reset')
+    return spec.name === 'select' || watched || loadsScript(call) || keys.some((key) => this.linkOf(key))
   }
 
   /** `undefined` while the routes are being checked. */
@@ -79,9 +80,8 @@ export class Routes {
     const names = calls.map(({ spec }) => spec.name)
     if (names.includes('select'))
       return refused('SELECT cannot be used on a client with routed keys; use one client per db')
-    const declared = ({ spec, keys }: Call): readonly Key[] =>
-      spec.effect === 'unknown' ? keys.slice(0, 1) : keys
-    const keys = calls.flatMap(declared)
+    for (const { args } of calls.filter(loadsScript)) this.shareScript(args)
+    const keys = calls.flatMap(declaredKeys)
     // Heatsink's own bookkeeping for a key goes wherever that key does.
     const theirs = calls.some(({ own }) => own) ? keys.filter((key) => !isOwn(key, this.engine.link)) : keys
     const targets = new Set((theirs.length > 0 ? theirs : keys).map((key) => this.linkOf(key)))
@@ -91,7 +91,7 @@ export class Routes {
     if (session.inMulti || (joinsWatch && !session.plain)) targets.add(undefined)
 
     const [via] = targets
-    const unwatches = names[0] === (session.inMulti ? 'discard' : 'unwatch')
+    const unwatches = names[0] === 'reset' || names[0] === (session.inMulti ? 'discard' : 'unwatch')
     if (this.watching && (unwatches || names.includes('exec'))) {
       if (unwatches || targets.size > 1) request(this.watching, 'queued', '', 'unwatch', []).catch(noop)
       this.watching = undefined
@@ -112,6 +112,20 @@ export class Routes {
     if (this.state !== 'clear') return this.state === 'checking' ? undefined : this.state
     if (names[0] === 'watch' && !names.includes('exec')) this.watching = via
     return { via }
+  }
+
+  /** An EVALSHA follows its keys, so its script must be there first. If this fails, it gets the usual NOSCRIPT. */
+  private shareScript(args: readonly Argument[]): void {
+    for (const link of new Set(
+      this.rules.map(({ livesOn }) => this.dedicated.get(livesOn as string) as Link),
+    )) {
+      const load = (): void => {
+        for (const { tag } of link.primaries()) request(link, 'ordered', tag, 'script', args).catch(noop)
+      }
+      load()
+      // A cluster's primaries are known only once it has connected.
+      if (link.clustered && !link.isReady()) request(link, 'ahead', '', 'ping', []).then(load, noop)
+    }
   }
 
   private linkOf(key: Key): Link | undefined {
@@ -181,6 +195,19 @@ export class Routes {
 
 function routedRules({ settings }: Policy): Rule[] {
   return settings.rules.filter((rule) => rule.livesOn !== undefined)
+}
+
+function loadsScript({ spec, args, own }: Call): boolean {
+  return spec.name === 'script' && !own && /^load$/i.test(String(args[0]))
+}
+
+function declaredKeys({ spec, args, keys }: Call): readonly Key[] {
+  if (spec.effect === 'unknown') return keys.slice(0, 1)
+  if (spec.name !== 'sort' && spec.name !== 'sort_ro') return keys
+  // A BY pattern without a star, such as `nosort`, names no key.
+  const by = args.find((_, index) => index > 1 && /^by$/i.test(String(args[index - 1])))
+  const unused = by === undefined || by.includes('*') ? -1 : keys.indexOf(toKey(by), 1)
+  return keys.filter((_, index) => index !== unused)
 }
 
 function isOwn(key: Key, link: Link): boolean {

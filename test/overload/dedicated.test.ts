@@ -80,6 +80,31 @@ describe.each(setups)('$name', ({ open, create, direct, Redis, clustered, autopi
     expect(await redis.multi().incr(K).exec()).toEqual([[null, 6]])
   })
 
+  test('a script that the client loads can be run on a routed key', async () => {
+    const { redis } = await routed()
+    await own.call('script', 'flush')
+    const sha = await redis.script('LOAD', `return redis.call('INCR', KEYS[1])`)
+    expect(await redis.evalsha(sha, 1, K)).toBe(1)
+    expect(await own.call('get', K)).toBe('1')
+  })
+
+  test('SORT is routed by its keys and patterns, and nosort is neither', async () => {
+    const { redis } = await routed()
+    await redis.rpush(K, 2, 1)
+    expect(await redis.sort(K, 'BY', 'nosort')).toEqual(['2', '1'])
+    expect(await outcome(redis.sort(K, 'BY', `${FREE}*`))).toBe('ROUTE_REFUSED')
+    expect(await outcome(redis.sort(K, 'BY', FREE, 'STORE', FREE))).toBe('ROUTE_REFUSED')
+  })
+
+  test.skipIf(clustered)('RESET ends a WATCH on a routed key', async () => {
+    const { redis } = await routed()
+    await redis.watch(K)
+    await redis.reset()
+    await own.call('set', K, '5')
+    expect(await redis.multi().incr(FREE).exec()).toEqual([[null, 1]])
+    expect(await redis.multi().incr(K).exec()).toEqual([[null, 6]])
+  })
+
   test('a route that would hide keys is refused, and other keys go on working', async () => {
     await direct('set', 'sale[1]:old', 'v')
     const { redis, sink, events } = await routed([{ match: 'sale\\[1\\]:*', livesOn: 'sale' }])
@@ -126,6 +151,8 @@ describe.each(setups)('$name', ({ open, create, direct, Redis, clustered, autopi
     expect(await redis.multi().incr(K).exec()).toEqual([[null, 1]])
     expect(await Promise.all([redis.incr(K), redis.get(K)])).toEqual([2, '2'])
     expect(await direct('get', K)).toBe('2')
+    const sha = await redis.script('LOAD', `return 'loaded ${Math.random()}'`)
+    for (const tag of 'abc') expect(await redis.evalsha(sha, 1, `sale:{${tag}}`)).toMatch(/^loaded/)
   })
 })
 
