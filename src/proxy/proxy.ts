@@ -71,6 +71,13 @@ export class ProxyServer implements ClientHost, SessionHost {
   static async start(options: ProxyOptions): Promise<ProxyServer> {
     checkPolicy(options.policy)
     const proxy = new ProxyServer(options, await Topology.discover(options.url, options.upstream ?? {}))
+    if (await proxy.wouldLendCertificate()) {
+      proxy.close()
+      throw new HeatsinkError(
+        'INVALID_ARGUMENT',
+        "Redis asks only for a certificate, so every client would get in with the proxy's. Require certificates with --listen-ca, or give Redis's default user a password.",
+      )
+    }
     await once(proxy.server.listen({ ...options.listen, backlog: BACKLOG }), 'listening').catch((error) => {
       proxy.close()
       throw new HeatsinkError(
@@ -161,6 +168,11 @@ export class ProxyServer implements ClientHost, SessionHost {
 
   private get maxConnections(): number {
     return this.options.maxConnections ?? MAX_CONNECTIONS
+  }
+
+  private async wouldLendCertificate(): Promise<boolean> {
+    if (!this.lanes.tls?.cert || this.options.tls?.ca) return false
+    return !(await this.lanes.verify({ login: [], db: '0', protocol: 2 })).refusal
   }
 
   private accept(socket: Socket): void {

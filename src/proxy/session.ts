@@ -5,7 +5,7 @@ import type { Client, Dispatcher } from './client.ts'
 import { runAcrossNodes } from './commands/across-nodes.ts'
 import { runLocal, takesNoLogin } from './commands/local.ts'
 import { Subscriptions } from './commands/subscriptions.ts'
-import { type Entry, entryFor, refusal, subcommandOf } from './commands/table.ts'
+import { type Entry, entryFor, mayWait, refusal, subcommandOf } from './commands/table.ts'
 import { Transaction } from './commands/transaction.ts'
 import type { Lane } from './lane.ts'
 import type { Lanes, Verdict } from './lanes.ts'
@@ -149,7 +149,7 @@ export class Session implements Dispatcher {
   }
 
   sendOwn(lane: Lane, entry: Entry, request: Request): void {
-    const blocks = Number(entry.spec.blocks)
+    const blocks = Number(mayWait(entry, request.args))
     this.blocking += blocks
     const reply = new Promise<Wire>((receive) => lane.run(entry, request, { receive }, this.own))
     this.client.replyAlone(

@@ -1,4 +1,5 @@
 /** Makes a cluster answer as one server would, where that needs more than one node. */
+import type { Permit } from '../../engine/overload/call.ts'
 import { type Argument, toKey } from '../../redis/key.ts'
 import type { Request } from '../../redis/resp/request-parser.ts'
 import {
@@ -16,6 +17,7 @@ import { slotOf } from '../../redis/slots.ts'
 import type { Lane } from '../lane.ts'
 import type { Session } from '../session.ts'
 import { errorReply } from '../upstream/link.ts'
+import type { Router } from '../upstream/router.ts'
 import { type Entry, keyOf, refusal, subcommandOf } from './table.ts'
 
 /** A cursor through the proxy is the node's own, times this, plus the node's number. */
@@ -67,7 +69,7 @@ export function runAcrossNodes(
   const merge = keyless ? (ON_EVERY_NODE[name] ?? ON_EVERY_NODE[whole]) : undefined
   if (parts && parts.length > 1) {
     const slot = client.expect()
-    void split(lane, entry, args, parts).then((reply) => slot.receive(reply))
+    void split(lane, entry, args, parts, own ? session.own : undefined).then((reply) => slot.receive(reply))
   } else if (merge || name === 'scan' || name === 'info') {
     if (client.pending > 0) return false
     client.replyAlone(
@@ -96,13 +98,13 @@ function bySlot(keys: readonly Argument[]): number[][] {
   return [...slots.values()]
 }
 
-async function split(lane: Lane, entry: Entry, keys: readonly Argument[], parts: number[][]): Promise<Wire> {
+async function split(lane: Lane, entry: Entry, keys: readonly Argument[], parts: number[][], own: Router | undefined): Promise<Wire> {
   const { name } = entry
   const replies = await Promise.all(
     parts.map((indexes) => {
       const args = indexes.map((index) => keys[index] as Argument)
       return new Promise<Wire>((receive) =>
-        lane.run(entry, { name, args, frame: command(name, args) }, { receive }),
+        lane.run(entry, { name, args, frame: command(name, args) }, { receive }, own),
       )
     }),
   )
@@ -127,8 +129,8 @@ function partly(error: Wire, replies: Wire[]): Wire {
 function onEveryNode(lane: Lane, { spec }: Entry, { args, frame }: Request, merge: Merge): Promise<Wire> {
   const { router, engine } = lane
   return new Promise((receive) => {
-    const go = async (): Promise<void> => {
-      const receiver = lane.announce([{ spec, args }], { receive })
+    const go = async (permit?: Permit): Promise<void> => {
+      const receiver = lane.announce([{ spec, args }], { receive }, permit)
       const replies = await Promise.all(router.map.nodes.map((node) => router.connectionTo(node).ask(frame)))
       const error = replies.find(isError)
       receiver.receive(error ? partly(error, replies) : merge(replies))
@@ -137,7 +139,7 @@ function onEveryNode(lane: Lane, { spec }: Entry, { args, frame }: Request, merg
     if (!call) void go()
     else
       engine.gate.submit([call], 'single', ([verdict]) =>
-        verdict instanceof Error ? receive(errorReply(verdict)) : go(),
+        verdict instanceof Error ? receive(errorReply(verdict)) : go(verdict),
       )
   })
 }

@@ -12,6 +12,8 @@ import type { Entry } from './table.ts'
 const MARK = randomUUID()
 const PING = command('PING', [MARK])
 const CONFIRMATION = /^[*>]3\r\n\$\d+\r\n(s|p|)(?:un)?subscribe\r\n.*:(\d+)\r\n$/s
+/** A server in this state refuses the PING too, so the mark would never come. */
+const UNAVAILABLE = /^-(BUSY|LOADING|MASTERDOWN) /
 
 const isMark = (frame: Wire): boolean =>
   frame.endsWith(`${MARK}\r\n`) || (isError(frame) && /^-NOPERM .*'ping'/.test(frame))
@@ -60,13 +62,17 @@ export class Subscriptions {
     const { client, host, identity } = this.session
     this.connections ??= new Map()
     const { connections } = this
-    const connection =
+    const connection: Connection =
       connections.get(node) ??
       new Connection(addressOf(node), identity, host.lanes, {
         // Messages may have been missed. A client that loses its connection knows that, and subscribes again.
         closed: () => this.connections === connections && client.finish('quitting'),
         pushed: (frame) => {
           if (isMark(frame)) return false
+          if (UNAVAILABLE.test(frame)) {
+            connection.close(frame.slice(1, frame.indexOf(' ')))
+            return true
+          }
           const [, kind, count] = CONFIRMATION.exec(frame) ?? []
           if (count) this.count(`${kind === 's' ? 's' : '-'}${node}`, Number(count))
           client.push(isRedirected(frame) ? MOVING : frame)

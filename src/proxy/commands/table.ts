@@ -66,6 +66,10 @@ export function entryFor(typed: string): Entry {
 
 export const subcommandOf = (args: readonly Argument[]): string => String(args[0] ?? '').toLowerCase()
 
+/** Without BLOCK, a stream is read at once. */
+export const mayWait = ({ name, spec }: Entry, args: readonly Argument[]): boolean =>
+  spec.blocks && (!name.startsWith('xread') || args.some((arg) => /^block$/i.test(String(arg))))
+
 /** The keys that decide where a command runs on a cluster. */
 export function routingKeys({ name, spec }: Entry, args: readonly Argument[]): Key[] {
   if (CONTAINERS.has(name)) return args.slice(1, 2).map(toKey)
