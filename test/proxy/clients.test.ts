@@ -13,7 +13,8 @@ import { proxyFor } from './support.ts'
 
 const PYTHON = '/usr/bin/python3'
 const folder = dirname(await findRedisServer())
-const cli = ['redis-cli', 'usr/bin/redis-cli'].map((name) => join(folder, name)).find(existsSync) ?? 'redis-cli'
+const cli =
+  ['redis-cli', 'usr/bin/redis-cli'].map((name) => join(folder, name)).find(existsSync) ?? 'redis-cli'
 const lib = join(folder, 'usr/lib')
 const unpacked = cli.startsWith(join(folder, 'usr')) && existsSync(lib)
 const libraries = unpacked ? readdirSync(lib).map((name) => join(lib, name)) : []
@@ -26,7 +27,7 @@ const ifInstalled = (program: string, ...args: string[]) =>
 describe.each([
   ['standalone', () => startRedis()],
   ['Cluster', () => startCluster({ primaries: 2 })],
-])('in front of %s', (_, start) => {
+])('in front of %s', (topology, start) => {
   const behind = forSuite(start)
   async function open() {
     const front = await proxyFor((behind.current.nodes?.[0] ?? behind.current).url, CACHE_ALL)
@@ -69,21 +70,28 @@ describe.each([
     await events.waitUntilReady()
     const numbers = [1, 2, 3, 4, 5]
     const jobs = await queue.addBulk(numbers.map((data) => ({ name: 'n', data, opts: { delay: data * 5 } })))
-    expect(await Promise.all(jobs.map((job) => job.waitUntilFinished(events)))).toEqual(numbers.map((n) => n * 2))
+    expect(await Promise.all(jobs.map((job) => job.waitUntilFinished(events)))).toEqual(
+      numbers.map((n) => n * 2),
+    )
   })
 
   ifInstalled(cli, '--version')('redis-cli', async () => {
     const { port } = await open()
-    const run = async (...args: string[]) => (await launch(cli, ['-p', `${port}`, ...args], { env }).result).stdout
+    const run = async (...args: string[]) =>
+      (await launch(cli, ['-p', `${port}`, ...args], { env }).result).stdout
     expect(await run('set', 'a', '1')).toBe('OK\n')
     expect(await run('-3', '-c', 'incr', 'b')).toBe('1\n')
     expect((await run('--scan')).split('\n').sort()).toEqual(['', 'a', 'b'])
     expect(await run('--bigkeys')).toContain('Sampled 2 keys')
   })
 
-  ifInstalled(PYTHON, '-c', 'import redis')('redis-py', async () => {
+  ifInstalled(
+    PYTHON,
+    '-c',
+    'import redis',
+  )('redis-py', async () => {
     const { port } = await open()
-    const { result } = launch(PYTHON, ['test/proxy/python-client.py', `${port}`])
+    const { result } = launch(PYTHON, ['test/proxy/python-client.py', `${port}`, topology])
     expect(await result).toEqual({ code: 0, stdout: 'passed\n', stderr: '' })
   })
 })

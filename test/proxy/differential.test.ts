@@ -8,15 +8,29 @@ const [behind, direct] = await Promise.all([serverForFile(), serverForFile()])
 const SEED = Number(process.env.PROPERTY_SEED ?? 1)
 const BATCHES = 25 * Number(process.env.PROPERTY_RUNS ?? 6)
 
-const KEYS = ['str', 'str2', 'hash', 'list', 'set', 'set2', 'zset', 'missing', 'é', Buffer.from([255, 13, 10, 0])]
+const KEYS = [
+  'str',
+  'str2',
+  'hash',
+  'list',
+  'set',
+  'set2',
+  'zset',
+  'missing',
+  'é',
+  Buffer.from([255, 13, 10, 0]),
+]
 const VALUES = ['', '1', '-7', '1.5', 'a', 'b', 'zwölf', '\r\n+OK\r\n', Buffer.from([200, 0, 36])]
 const READS = [...SINGLE_KEY_READS, ...MULTI_KEY_READS, 'lpos list z', 'lindex list 99', 'zscore zset none']
 /** K is any key, and V any value. */
-const OTHERS = `set K V|set str V|set str2 V get|append str V|incr K|incrbyfloat str2 0.1|del K|unlink K K|getdel K
+const OTHERS =
+  `set K V|set str V|set str2 V get|append str V|incr K|incrbyfloat str2 0.1|del K|unlink K K|getdel K
 mset K V K V|rename K K|hset hash V V|hdel hash V|rpush list V V|lpop list|lpop K 2|sadd set 7|srem set 2|sadd set2 1 3
 zadd zset 1e100 V|zadd zset -0.1 b|zadd zset -inf a|zincrby zset 0.1 b|zpopmin K|zrank zset b withscore|ttl K|dbsize
 get|get K K|hget K|mget|lrange list x y|set K|nonsense V|echo V|ping|ping V|GeT K|object encoding K|blpop K x
-watch K|unwatch|exec|discard|select 99|select x|client getname|client setname shop|publish news V|script exists 0`.split(/[|\n]/)
+watch K|unwatch|exec|discard|select 99|select x|client getname|client setname shop|publish news V|script exists 0`.split(
+    /[|\n]/,
+  )
 const SCRIPT = "return {redis.call('type', KEYS[1]), redis.call('set', KEYS[1], ARGV[1]), false, 3}"
 
 function batchFrom(random: () => number): Line[] {
@@ -25,13 +39,16 @@ function batchFrom(random: () => number): Line[] {
     text.split(' ').map((word) => (word === 'K' ? pick(KEYS) : word === 'V' ? pick(VALUES) : word))
   const read = () => filled(random() < 0.8 ? pick(READS) : pick(READS).replace(/ \w+/, ' K'))
   const some = (most: number, make) => Array.from({ length: 1 + random() * most }, make).flat()
-  const queued = () => [random() < 0.5 ? read() : filled(pick(OTHERS.filter((it) => !/^(select|client)/.test(it))))]
+  const queued = () => [
+    random() < 0.5 ? read() : filled(pick(OTHERS.filter((it) => !/^(select|client)/.test(it)))),
+  ]
   const step = () => {
     const roll = random()
     if (roll < 0.03) return [['multi'], ...some(4, queued), [pick(['exec', 'exec', 'discard'])]]
     if (roll < 0.04) return [['unwatch'], ['select', '1'], read(), filled('set K V'), ['select', '0']]
     if (roll < 0.05) return [['eval', SCRIPT, '1', pick(KEYS), pick(VALUES)]]
-    if (roll < 0.2) return [filled(pick(OTHERS))].flatMap((it) => (it[0] === 'select' ? [['unwatch'], it] : [it]))
+    if (roll < 0.2)
+      return [filled(pick(OTHERS))].flatMap((it) => (it[0] === 'select' ? [['unwatch'], it] : [it]))
     const line = read()
     return some(3, () => [line])
   }
@@ -56,7 +73,8 @@ describe.each([2, 3])('RESP%i', (protocol) => {
         await through.ask('SWAPDB 2 3')
       }
       const lines = batchFrom(random)
-      const labelled = async (client) => (await client.all(...lines)).map((reply, at) => `${lines[at]} -> ${reply}`)
+      const labelled = async (client) =>
+        (await client.all(...lines)).map((reply, at) => `${lines[at]} -> ${reply}`)
       const [got, expected] = await Promise.all([through, bare].map(labelled))
       expect(got).toEqual(expected)
     }
@@ -69,8 +87,11 @@ describe.each([2, 3])('RESP%i', (protocol) => {
     const front = await proxyFor(behind.url, CACHE_ALL)
     const [through, bare] = [await front.client(`HELLO ${protocol}`), await dial(behind)]
     await bare.ask(`HELLO ${protocol}`)
-    for (const read of [...SINGLE_KEY_READS, 'mget str missing str2'])
-      expect(await front.cached(through, read), read).toBe(await bare.ask(read))
+    for (const read of [...SINGLE_KEY_READS, 'mget str missing str2']) {
+      // Several times, since the engine stops caching a key whose entries are hardly used.
+      const replies = [await front.cached(through, read), ...(await through.all(read, read, read, read))]
+      expect(replies, read).toEqual(Array(5).fill(await bare.ask(read)))
+    }
   })
 })
 

@@ -1,14 +1,20 @@
 import { describe, expect, it } from 'vitest'
 import { ReplyFramer } from '../../src/redis/resp/reply-framer.ts'
 import { ProtocolError, RequestParser } from '../../src/redis/resp/request-parser.ts'
-import { command, toWire } from '../../src/redis/resp/wire.ts'
+import { array, bulk, toWire } from '../../src/redis/resp/wire.ts'
 import { seededRandom } from '../support/clock.ts'
 
 const COMMANDS = [['PING'], ['set', 'k', ''], ['SET', '\xff\r\n', '*1\r\n$1\r\n'], ['get', 'a'.repeat(12)]]
 const INPUT = `${COMMANDS.map((words) => `*${words.length}\r\n${words.map((word) => `$${word.length}\r\n${word}\r\n`).join('')}`).join('')}*0\r\n\r\necho "a b"\n`
 const REPLIES = [
   ...['+OK', '-ERR no', ':-12', '$-1', '*-1', '*0', '$0\r\n', '$4\r\n\r\n\xff*', '_', ',-inf', '#t', '(123'],
-  ...['=5\r\ntxt:a', '!3\r\nERR', '%1\r\n+a\r\n~2\r\n:1\r\n*0', '>2\r\n+m\r\n$-1', '|1\r\n+a\r\n:1\r\n*1\r\n:2'],
+  ...[
+    '=5\r\ntxt:a',
+    '!3\r\nERR',
+    '%1\r\n+a\r\n~2\r\n:1\r\n*0',
+    '>2\r\n+m\r\n$-1',
+    '|1\r\n+a\r\n:1\r\n*1\r\n:2',
+  ],
 ].map((reply) => `${reply}\r\n`)
 
 /** The words of each command, and then whether the input was refused. */
@@ -20,7 +26,9 @@ function parse(chunks: string[], limits = { words: 100, bytes: 1000 }) {
       parser.push(Buffer.from(chunk, 'latin1'))
       for (let request = parser.next(); request; request = parser.next()) {
         const { name, args, frame } = request
-        if (frame !== command(Buffer.from(name, 'latin1') as never, args)) seen.push(`misframed: ${frame}`)
+        // No command's name is outside ASCII, so such a name only has to be framed soundly.
+        const sound = [name, Buffer.from(name, 'latin1')].map((it) => array([it, ...args].map(bulk)))
+        if (!sound.includes(frame)) seen.push(`misframed: ${frame}`)
         seen.push([name, ...args.map(toWire)])
       }
     }
@@ -63,7 +71,9 @@ function* mutations(text: string, alphabet: string) {
 
 /** Quicker than `expect` for thousands of cases. */
 const differing = (cases, actual, expected) =>
-  [...cases].filter((chunks) => JSON.stringify(actual(chunks)) !== JSON.stringify(expected(chunks))).slice(0, 3)
+  [...cases]
+    .filter((chunks) => JSON.stringify(actual(chunks)) !== JSON.stringify(expected(chunks)))
+    .slice(0, 3)
 
 describe('the request parser', () => {
   it('reads the same commands at every split', () => {
@@ -73,12 +83,23 @@ describe('the request parser', () => {
   it('reads damaged input the same in pieces, and forwards only what it has read', () => {
     const cases = [...mutations(INPUT, '*$\r\n019-"\' \\\xff\0')]
     expect(differing(cases, parse, (chunks) => parse([chunks.join('')]))).toEqual([])
-    expect(cases.flatMap((chunks) => parse(chunks)).filter((it) => /^misframed/.test(it)).slice(0, 3)).toEqual([])
+    expect(
+      cases
+        .flatMap((chunks) => parse(chunks))
+        .filter((it) => /^misframed/.test(it))
+        .slice(0, 3),
+    ).toEqual([])
   })
 
-  it.each(['*101\r\n', '*1\r\n$1001\r\n', '*1\r\n*1\r\n', '*1\r\n$-1\r\n', '*1\r\n$1\r\nab\r\n', 'a'.repeat(1001)])(
-    'refuses bad or oversized input %# before the rest arrives',
-    (input) => expect(parse([input])).toEqual(['refused']),
+  it.each([
+    '*101\r\n',
+    '*1\r\n$1001\r\n',
+    '*1\r\n*1\r\n',
+    '*1\r\n$-1\r\n',
+    '*1\r\n$1\r\nab\r\n',
+    'a'.repeat(1001),
+  ])('refuses bad or oversized input %# before the rest arrives', (input) =>
+    expect(parse([input])).toEqual(['refused']),
   )
 })
 

@@ -21,7 +21,9 @@ it("gives no client the proxy's login, even for a key in memory", async () => {
   const lines = ['GET k', 'HELLO 3', 'SELECT 1', 'MULTI', 'SUBSCRIBE a', 'HEATSINK HOTKEYS', 'CLUSTER SLOTS']
   for (const reply of await stranger.all(...lines)) expect(reply).toMatch(/^-NOAUTH/)
   expect((await stranger.all('AUTH wrong', 'GET k')).join('')).toMatch(/^-WRONGPASS.*\r\n-NOAUTH/)
-  expect((await member.all('AUTH wrong', 'GET k', 'RESET', 'GET k')).join('')).toMatch(/\n1\r\n\+RESET\r\n-NOAUTH/)
+  expect((await member.all('AUTH wrong', 'GET k', 'RESET', 'GET k')).join('')).toMatch(
+    /\n1\r\n\+RESET\r\n-NOAUTH/,
+  )
 })
 
 it('shares neither replies nor hot keys across users', async () => {
@@ -31,7 +33,8 @@ it('shares neither replies nor hot keys across users', async () => {
   await front.cached(ann, 'GET payroll')
   expect(await ann.value('HEATSINK HOTKEYS')).toContain('payroll')
   expect(await bob.value('HEATSINK HOTKEYS')).not.toContain('payroll')
-  for (const reply of await bob.all('GET payroll', 'GET payroll', 'MGET payroll')) expect(reply).toMatch(/^-NOPERM/)
+  for (const reply of await bob.all('GET payroll', 'GET payroll', 'MGET payroll'))
+    expect(reply).toMatch(/^-NOPERM/)
   expect((await ann.all('AUTH bob pw', 'GET payroll'))[1]).toMatch(/^-NOPERM/)
 })
 

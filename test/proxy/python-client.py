@@ -1,4 +1,4 @@
-"""Drives the proxy on the given port with redis-py, as a standalone client and as a cluster client."""
+"""Drives the proxy on the given port with redis-py, and in front of a Cluster with its cluster client too."""
 import sys
 
 import redis
@@ -28,5 +28,6 @@ assert next(messages)["type"] == "subscribe"
 client.publish("news", "hello")
 assert next(messages)["data"] == b"hello"
 
-assert RedisCluster("127.0.0.1", port).get("py:n") == b"2"
+if sys.argv[2] == "Cluster":
+    assert RedisCluster("127.0.0.1", port).get("py:n") == b"2"
 print("passed")

@@ -33,7 +33,9 @@ it("keeps a key's commands in order while they wait at a limit", async () => {
 it('guards a big collection, and unlinks it', async () => {
   await server.call('rpush', 'k', ...Array(20).keys())
   await server.call('config', 'resetstat')
-  const client = await (await proxyFor(server.url, ruled({ guard: { maxElements: 5, unlink: true } }))).client()
+  const client = await (
+    await proxyFor(server.url, ruled({ guard: { maxElements: 5, unlink: true } }))
+  ).client()
   expect(await client.all('LRANGE k 0 -1', 'LRANGE k 0 0', 'DEL k')).toEqual([
     expect.stringMatching(/^-GUARDED /),
     '*1\r\n$1\r\n0\r\n',
@@ -51,7 +53,8 @@ it('serves the last value under staleIfError, unless any client has written sinc
   wire.refuse()
   wire.cut()
   expect(await reader.value('GET k1')).toBe('old')
-  for (const line of ['GET k2', 'GET other']) expect(await reader.ask(line)).toMatch(/^-(UPSTREAM_DOWN|OUTCOME_UNKNOWN)/)
+  for (const line of ['GET k2', 'GET other'])
+    expect(await reader.ask(line)).toMatch(/^-(UPSTREAM_DOWN|OUTCOME_UNKNOWN)/)
 })
 
 it('refuses a rule that needs a dedicated Redis', async () => {
@@ -70,25 +73,33 @@ describe('copies', () => {
   })
   const policy = { rules: [copiesRule({ copies: 2 })] }
 
-  it.each([2, 3])('give RESP%i the bytes of the original, and the same to an attached client', async (protocol) => {
-    const front = await proxyFor(cluster.current.nodes[0].url, policy)
-    const client = await front.client(`HELLO ${protocol}`)
-    const options = { redisOptions: { protocol } }
-    const [bare, redis] = await Promise.all([0, 1].map(() => clusterClient(Cluster, cluster.current, options)))
-    const app = attachCopies(redis, policy)
-    const shaped = SINGLE_KEY_READS.filter((read) => /^(get |type|hgetall hash|smembers|zm?score|hmget)|WITHSCORES/.test(read))
-    for (const [index, read] of shaped.entries()) {
-      const [name, ...args] = read.split(' ')
-      const original = await dial(await cluster.current.primaryOf(args[0]))
-      const [, expected] = await original.all(`HELLO ${protocol}`, read)
-      const checks = [
-        async () => expect(await app.copied(() => redis[name](...args)), read).toEqual(await bare[name](...args)),
-        async () => expect(await front.copied(client, read), read).toBe(expected),
-      ]
-      // Whichever comes first makes the copy.
-      for (const check of index % 2 === 0 || name === 'zrange' ? checks : checks.reverse()) await check()
-    }
-  })
+  it.each([2, 3])(
+    'give RESP%i the bytes of the original, and the same to an attached client',
+    async (protocol) => {
+      const front = await proxyFor(cluster.current.nodes[0].url, policy)
+      const client = await front.client(`HELLO ${protocol}`)
+      const options = { redisOptions: { protocol } }
+      const [bare, redis] = await Promise.all(
+        [0, 1].map(() => clusterClient(Cluster, cluster.current, options)),
+      )
+      const app = attachCopies(redis, policy)
+      const shaped = SINGLE_KEY_READS.filter((read) =>
+        /^(get |type|hgetall hash|smembers|zm?score|hmget)|WITHSCORES/.test(read),
+      )
+      for (const [index, read] of shaped.entries()) {
+        const [name, ...args] = read.split(' ')
+        const original = await dial(await cluster.current.primaryOf(args[0]))
+        const [, expected] = await original.all(`HELLO ${protocol}`, read)
+        const checks = [
+          async () =>
+            expect(await app.copied(() => redis[name](...args)), read).toEqual(await bare[name](...args)),
+          async () => expect(await front.copied(client, read), read).toBe(expected),
+        ]
+        // Whichever comes first makes the copy.
+        for (const check of index % 2 === 0 || name === 'zrange' ? checks : checks.reverse()) await check()
+      }
+    },
+  )
 
   it('are not read after a write on another protocol', async () => {
     const front = await proxyFor(cluster.current.nodes[0].url, policy)

@@ -13,7 +13,14 @@ await server.call('acl', 'setuser', 'untracked', 'on', '>pw', '~*', '+@all', '-c
 async function run(workers: number) {
   const file = join(tempFolder({ 'policy.json': '{}' }), 'policy.json')
   const flags = ['--listen', '0', '--admin', '0', '--policy', file, '--workers', `${workers}`]
-  const started = launch(process.execPath, ['--import', 'tsx', 'src/cli/main.ts', 'proxy', server.url, ...flags])
+  const started = launch(process.execPath, [
+    '--import',
+    'tsx',
+    'src/cli/main.ts',
+    'proxy',
+    server.url,
+    ...flags,
+  ])
   onTestFinished(() => void started.child.kill('SIGKILL'))
   const [, port, admin] = await until(
     () => /Listening on 127\.0\.0\.1:(\d+).*Metrics at (\S+)\/metrics/s.exec(started.output.stdout),
@@ -70,6 +77,22 @@ describe.each([1, 2])('with %i workers', (workers) => {
     expect((await result).code).toBe(0)
     await until(() => !children.some(isRunning))
   })
+})
+
+it('replaces a worker that dies, and goes on acknowledging writes', async () => {
+  const { child, output, file, address, metric } = await run(2)
+  writeFileSync(file, JSON.stringify(CACHE_ALL))
+  await until(() => output.stderr.includes('The new policy is in force'))
+  const before = childrenOf(child.pid)
+  // The last one, since the TypeScript loader may have started a process of its own first.
+  process.kill(before.at(-1), 'SIGKILL')
+  await until(() => /Starting worker \d again/.test(output.stderr))
+  const client = await dial(address)
+  await until(async () => {
+    expect(await client.ask('SET k 1')).toBe(OK)
+    return childrenOf(child.pid).length >= before.length
+  })
+  expect(await metric('proxy_connections')).toBe(1)
 })
 
 it('answers what is under way before it stops', async () => {

@@ -4,7 +4,8 @@ import { until } from '../support/until.ts'
 import { dial, OK, proxyFor } from './support.ts'
 
 const server = await serverForFile({ args: ['--busy-reply-threshold', '5'] })
-const blocked = (count: number) => until(async () => (await server.info('clients')).blocked_clients === `${count}`)
+const blocked = (count: number) =>
+  until(async () => (await server.info('clients')).blocked_clients === `${count}`)
 
 it("keeps a transaction apart from other clients' commands", async () => {
   const front = await proxyFor(server.url)
@@ -40,15 +41,18 @@ it('blocks only the client that asked, and keeps its later commands behind', asy
   expect(await replies).toEqual(['*2\r\n$4\r\njobs\r\n$1\r\nx\r\n', OK])
 })
 
-it.each(['end', 'resetAndDestroy'])('takes no element for a blocked client that left by %s', async (leave) => {
-  const client = await (await proxyFor(server.url)).client()
-  client.send('BLPOP jobs 0')
-  await blocked(1)
-  client.socket[leave]()
-  await blocked(0)
-  await server.call('rpush', 'jobs', 'x')
-  expect(await server.call('llen', 'jobs')).toBe(1)
-})
+it.each(['end', 'resetAndDestroy'])(
+  'takes no element for a blocked client that left by %s',
+  async (leave) => {
+    const client = await (await proxyFor(server.url)).client()
+    client.send('BLPOP jobs 0')
+    await blocked(1)
+    client.socket[leave]()
+    await blocked(0)
+    await server.call('rpush', 'jobs', 'x')
+    expect(await server.call('llen', 'jobs')).toBe(1)
+  },
+)
 
 describe.each([2, 3])('RESP%i', (protocol) => {
   it('subscribes with the bytes that Redis gives', async () => {

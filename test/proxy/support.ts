@@ -60,7 +60,13 @@ export async function dial({ host, port }, tls?: object) {
 export async function proxyFor(url: string, policy = {}, options: Partial<ProxyOptions> = {}) {
   const logged: string[] = []
   const log = (level, message) => void logged.push(`${level}: ${message}`)
-  const proxy = await ProxyServer.start({ url, listen: ANY_PORT, policy: new Policy(policy), log, ...options })
+  const proxy = await ProxyServer.start({
+    url,
+    listen: ANY_PORT,
+    policy: new Policy(policy),
+    log,
+    ...options,
+  })
   const { address } = proxy
   onTestFinished(() => proxy.close())
   const total = (pick) => totalOf(proxy, pick)

@@ -98,7 +98,13 @@ function bySlot(keys: readonly Argument[]): number[][] {
   return [...slots.values()]
 }
 
-async function split(lane: Lane, entry: Entry, keys: readonly Argument[], parts: number[][], own: Router | undefined): Promise<Wire> {
+async function split(
+  lane: Lane,
+  entry: Entry,
+  keys: readonly Argument[],
+  parts: number[][],
+  own: Router | undefined,
+): Promise<Wire> {
   const { name } = entry
   const replies = await Promise.all(
     parts.map((indexes) => {
@@ -157,12 +163,13 @@ async function scan({ router }: Lane, [given, ...options]: readonly Argument[]):
   return array([bulk(String(onward)), array(keys.map(bulk))])
 }
 
-/** The first primary's, except that a client which checks the mode must not go looking for other nodes. */
+/**
+ * The first primary's, except that a client which checks the mode must not go looking for other nodes.
+ * `cluster_enabled` stays 1, since the cluster client of redis-py 4 does not start without it.
+ */
 async function info({ router, identity }: Lane, { frame }: Request): Promise<Wire> {
   const reply = await router.connectionTo(router.map.nodeOf(undefined)).ask(frame)
   if (isError(reply)) return reply
-  const text = String(parseReply(reply))
-    .replace(/^(\w+_mode:)cluster/m, '$1standalone')
-    .replace('cluster_enabled:1', 'cluster_enabled:0')
+  const text = String(parseReply(reply)).replace(/^(\w+_mode:)cluster/m, '$1standalone')
   return identity.protocol === 2 ? bulk(text) : `=${bulk(`txt:${text}`).slice(1)}`
 }
