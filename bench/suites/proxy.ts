@@ -61,7 +61,7 @@ async function race(bench: Bench, deployment: Deployment, { requests, args }: Lo
   const rounds = contenders.map((): { perSec: number; commands: number }[] => [])
   for (let round = 0; round <= bench.repeats(3); round++) {
     for (const [at, { port }] of contenders.entries()) {
-      const count = round === 0 ? requests / 2 : requests
+      const count = round === 0 ? requests * 2 : requests
       const before = await deployment.commands()
       const perSec = await redisBenchmark(port, ['-c', '50', '-n', String(count), ...args])
       if (round > 0) rounds[at]?.push({ perSec, commands: ((await deployment.commands()) - before) / count })
