@@ -39,9 +39,17 @@ export async function rebalance(
   return buckets.map(({ credits }) => credits)
 }
 
+/** A survey, after which no bucket owes units. One does if a failover made it forget some that it had sent. */
+export async function surveySettled(shelves: Shelves): Promise<Shelf[]> {
+  const survey = await shelves.survey()
+  if (survey.every(({ holds }) => holds >= 0)) return survey
+  await rebalance(shelves, survey, [])
+  return shelves.survey()
+}
+
 /** Evens out the buckets ahead of the takes. */
 export async function spread(shelves: Shelves): Promise<void> {
-  const survey = await shelves.survey()
+  const survey = await surveySettled(shelves)
   const share = Math.floor(sumOf(survey, ({ holds }) => holds) / shelves.count)
   const due = await rebalance(
     shelves,

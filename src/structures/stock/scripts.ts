@@ -75,6 +75,17 @@ for at = 2, #ARGV, 2 do
 end
 return totals`)
 
+/** ARGV: id, then pairs (receiver, all that it has received from here). `left` may go below 0. */
+export const RECALL_GIFTS: Script = bucketScript(`
+for at = 2, #ARGV, 2 do
+  local field = 'out:' .. ARGV[at]
+  local forgotten = ARGV[at + 1] - get(field)
+  if forgotten > 0 then
+    bump('left', -forgotten)
+    bump(field, forgotten)
+  end
+end`)
+
 /** ARGV: id, whether to seal, and the fields to read. */
 export const SURVEY: Script = bucketScript(`
 if ARGV[2] == '1' then

@@ -3,7 +3,7 @@ import type { Backend } from '../shared/backend.ts'
 import { sumOf } from '../shared/groups.ts'
 import type { Layout } from '../shared/layout.ts'
 import { bucketOf } from '../shared/placement.ts'
-import { GIVE, LIFT_CEILING, OFFER, SCAN_LEDGER, SET_CEILING, SURVEY, TAKE } from './scripts.ts'
+import { GIVE, LIFT_CEILING, OFFER, RECALL_GIFTS, SCAN_LEDGER, SET_CEILING, SURVEY, TAKE } from './scripts.ts'
 
 export interface Order {
   id: string
@@ -28,6 +28,9 @@ export interface Shelf extends Counts {
   credits: Credits
   /** With those units. */
   holds: number
+  /** All that a receiver has had from it, by receiver, where that is more than it was seen to send. */
+  forgotten: Map<number, number>
+  ceiling: number
 }
 
 /** Moves between buckets play no part in this, so they cannot make it miss a unit. */
@@ -52,6 +55,9 @@ export function remainingOf(survey: readonly Counts[]): number {
  *
  * Units recorded before the seal are seen by the second count, and no ceiling is set. Units recorded after it
  * raise every epoch after it was read, so the ceiling is refused or lifted.
+ *
+ * A failover can take some buckets back in time. One may then forget units that it sent, which exist twice, or
+ * keep a ceiling that was lifted. A survey mends both, by steps that are harmless if it only saw a race.
  */
 export class Shelves {
   readonly layout: Layout
@@ -83,8 +89,19 @@ export class Shelves {
 
   /** Reads every bucket, after putting on sale any units that a supplier has recorded but not offered. */
   async survey(): Promise<Shelf[]> {
-    const first = await this.read(false)
-    if (first.every(({ supplied, offered }) => supplied === offered)) return first
+    let first = await this.read(false)
+    if (first.some(({ forgotten }) => forgotten.size > 0)) {
+      await Promise.all(
+        first.map(
+          ({ forgotten }, bucket) =>
+            forgotten.size > 0 && this.run(RECALL_GIFTS, bucket, [...forgotten].flat().map(String)),
+        ),
+      )
+      first = await this.read(false)
+    }
+    const remaining = remainingOf(first)
+    if (first.every(({ supplied, offered, ceiling }) => supplied === offered && ceiling >= remaining))
+      return first
     await this.offer(new Map(first.entries()))
     return this.read(false)
   }
@@ -141,18 +158,28 @@ export class Shelves {
   private async read(seal: boolean): Promise<Shelf[]> {
     const { keys } = this.layout
     const transfers = seal ? [] : keys.flatMap((_, peer) => [`out:${peer}`, `in:${peer}`])
-    const args = [seal ? '1' : '0', ...COUNTS, ...transfers]
-    const rows = await Promise.all(
-      keys.map((_, bucket) => this.run(SURVEY, bucket, args, !seal).then(numbers)),
-    )
+    const args = [seal ? '1' : '0', ...COUNTS, ...transfers, 'ceiling']
+    const replies = await Promise.all(keys.map((_, bucket) => this.run(SURVEY, bucket, args, !seal)))
+    const rows = replies.map(numbers)
     return rows.map((row, bucket) => {
       const counts = Object.fromEntries(COUNTS.map((name, at) => [name, row[at]])) as Counts
-      const shelf: Shelf = { ...counts, credits: new Map(), holds: counts.left }
-      for (const [sender, sent] of rows.entries()) {
-        const total = sent[COUNTS.length + 2 * bucket] ?? 0
-        const due = total - (row[COUNTS.length + 2 * sender + 1] ?? 0)
+      const ceiling = Number((replies[bucket] as unknown[]).at(-1) ?? Number.POSITIVE_INFINITY)
+      const shelf: Shelf = {
+        ...counts,
+        credits: new Map(),
+        holds: counts.left,
+        forgotten: new Map(),
+        ceiling,
+      }
+      for (let peer = 0; !seal && peer < rows.length; peer++) {
+        const [total = 0, received = 0] = (rows[peer] as number[]).slice(
+          COUNTS.length + 2 * bucket,
+          COUNTS.length + 2 * bucket + 2,
+        )
+        if (received > (row[COUNTS.length + 2 * peer] ?? 0)) shelf.forgotten.set(peer, received)
+        const due = total - (row[COUNTS.length + 2 * peer + 1] ?? 0)
         if (due <= 0) continue
-        shelf.credits.set(sender, total)
+        shelf.credits.set(peer, total)
         shelf.holds += due
       }
       return shelf

@@ -2,7 +2,7 @@ import { HeatsinkError } from '../../base/errors.ts'
 import type { Random } from '../../base/random.ts'
 import { backOff } from '../shared/backoff.ts'
 import { groupBy } from '../shared/groups.ts'
-import { rebalance } from './rebalance.ts'
+import { rebalance, surveySettled } from './rebalance.ts'
 import { MAX_ORDERS, type Order, remainingOf, type Shelves, type Verdict } from './shelves.ts'
 
 /** Rounds in a row in which other processes took every unit that was gathered. */
@@ -64,7 +64,7 @@ export class Shortages {
 
   private async round(orders: Waiter[]): Promise<void> {
     const { shelves } = this
-    const survey = await shelves.survey()
+    const survey = await surveySettled(shelves)
     const needs = survey.map(() => 0)
     let budget = remainingOf(survey)
     const served = orders.filter(({ id, units }) => {

@@ -7,7 +7,7 @@ import { groupBy, sumOf } from '../shared/groups.ts'
 import { type Layout, StoredLayout } from '../shared/layout.ts'
 import { uniqueId } from '../shared/once.ts'
 import { hasCode } from '../shared/script-errors.ts'
-import { spread } from './rebalance.ts'
+import { spread, surveySettled } from './rebalance.ts'
 import { ADD, RELEASE } from './scripts.ts'
 import { MAX_ORDERS, type Order, remainingOf, Shelves, type Verdict } from './shelves.ts'
 import { Shortages } from './shortages.ts'
@@ -90,7 +90,7 @@ export class Stock {
   }
 
   async totals(): Promise<StockTotals> {
-    const survey = (await this.#read((shelves) => shelves.survey())) ?? []
+    const survey = (await this.#read(surveySettled)) ?? []
     return {
       added: sumOf(survey, ({ added }) => added),
       sold: sumOf(survey, ({ taken, released }) => taken - released),
@@ -107,7 +107,7 @@ export class Stock {
 
   /** Every delivery and every order that won, once each and in no order, read a page at a time. */
   async *ledger(): AsyncGenerator<LedgerEntry, void> {
-    const opened = await this.#read((shelves) => shelves.survey().then(() => shelves))
+    const opened = await this.#read((shelves) => surveySettled(shelves).then(() => shelves))
     for (let bucket = 0; opened && bucket < opened.count; bucket++) {
       // HSCAN may repeat a field.
       const seen = new Set<string>()
