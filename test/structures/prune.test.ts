@@ -165,3 +165,31 @@ test('the commands show a plan unless given --yes, and never guess an end', asyn
   expect((await heatsink('remove', ...on, '--yes')).code).toBe(0)
   expect(await redis.dbsize()).toBe(0)
 })
+
+test('no write to an empty bucket slips past an export, and the TTL is that of the collection', async () => {
+  const { sink, redis } = attachForTest(await connect(Redis, server))
+  const [hash, file] = [sink.hash('big', { buckets: 16 }), newFile()]
+  await hash.set('first', 1)
+  await hash.expire('100s')
+  const failing = { ...calm, step: () => Promise.reject(new Error('Disk full')) }
+  await expect(removeKey(redis, 'big', file, failing)).rejects.toThrow('Disk full')
+  expect(await hash.size()).toBe(1)
+
+  const sender = senderOn(redis)
+  const plan = await planRemove(sender, 'big')
+  await hash.set('after the plan', 2)
+  const step = async () => {
+    for (const field of 'abc') await expect(hash.set(field, 3)).rejects.toMatchObject({ code: 'BUCKET_LOST' })
+  }
+  await remove(sender, 'big', plan, file, { ...calm, step })
+  expect(await redis.keys('heatsink:removing:*')).toEqual([])
+  await replay(file)
+  expect(await redis.hgetall('big')).toEqual({ first: '1', 'after the plan': '2' })
+  expect(await redis.ttl('big')).toBeLessThanOrEqual(100)
+})
+
+test('the record of a leaderboard is not removed from under its buckets', async () => {
+  const { sink, redis } = attachForTest(await connect(Redis, server))
+  await sink.leaderboard('board', { ranges: [5] }).set('ann', 1)
+  await expect(removeKey(redis, 'board', undefined)).rejects.toThrow(/call delete\(\)/)
+})

@@ -1,10 +1,6 @@
-import { type Command, InvalidArgumentError } from 'commander'
+import type { Command } from 'commander'
+import { wholeBetween } from '../arguments.ts'
 import { withConnectionOptions } from '../connection.ts'
-
-function positive(text: string): number {
-  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text)
-  throw new InvalidArgumentError('Give a whole number of at least 1. To keep nothing, use heatsink remove.')
-}
 
 function declare(program: Command, name: string, description: string): Command {
   return program
@@ -23,7 +19,11 @@ export function declarePrune(program: Command): void {
   )
   withConnectionOptions(
     declare(program, 'trim', 'cap a list, sorted set or stream without blocking the server')
-      .requiredOption('--keep <count>', 'how many elements stay', positive)
+      .requiredOption(
+        '--keep <count>',
+        'how many elements stay; to keep none, use heatsink remove',
+        wholeBetween(1, Number.MAX_SAFE_INTEGER),
+      )
       .option('--end <end>', 'which stay: left or right of a list, highest or lowest of a sorted set'),
   ).action(async (url, key, flags) => (await import('./command.ts')).trimCommand(url, key, flags))
 }

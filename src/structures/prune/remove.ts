@@ -4,9 +4,13 @@ import { isDenied } from '../../redis/errors.ts'
 import { type Argument, type Key, printKey, toArgument, toKey } from '../../redis/key.ts'
 import { slotOf } from '../../redis/slots.ts'
 import { tagForSlot } from '../../redis/tags.ts'
+import { type Layout, Names } from '../buckets/layout.ts'
+import { GRACE_MS } from '../buckets/lua.ts'
 import { keysOfSplit, Marker } from '../buckets/marker.ts'
 import { forEach, type Sender } from '../buckets/sender.ts'
 import { deleteSplit } from '../buckets/upkeep.ts'
+import { invalid } from '../shared/checks.ts'
+import { RECORD_START } from '../shared/layout.ts'
 import { ExportFile } from './export-file.ts'
 import { piecesOf, scanPages } from './rebuild.ts'
 import { ENDS, type Ordered, shrink } from './shrink.ts'
@@ -24,6 +28,8 @@ interface Source extends Survey {
 
 export interface RemovePlan extends Survey {
   sources: Source[]
+  /** A split key's `:state` hashes, which an export sets aside too. A bucket without one takes no write. */
+  guards: Source[]
   split: Split
 }
 
@@ -43,16 +49,33 @@ async function sourceOf(sender: Sender, key: Key): Promise<Source> {
   }
 }
 
+async function sourcesOf(sender: Sender, keys: Key[]): Promise<Source[]> {
+  return (await forEach(keys, (key) => sourceOf(sender, key))).filter(({ type }) => type !== 'none')
+}
+
+const statesOf = (key: Key, { current }: Layout): Key[] =>
+  new Names(key).buckets(current).map(({ state }) => toKey(state))
+
+/** Deleting the record would free nothing, and leave buckets that nothing names. */
+async function refuseRecord(sender: Sender, key: Key): Promise<void> {
+  const start = String(await unlessDenied(sender.call('getrange', toArgument(key), '0', '99')))
+  if (!RECORD_START.test(start)) return
+  throw invalid(
+    `${printKey(key)} only says where the buckets of a counter, stock or leaderboard are; call delete() on that instead.`,
+  )
+}
+
 /** Undefined if there is no such key. */
 export async function planRemove(sender: Sender, key: Key): Promise<RemovePlan | undefined> {
   const split = await splitOf(sender, key)
-  const found = await forEach(split ? split.data.map(toKey) : [key], (name) => sourceOf(sender, name))
-  const sources = found.filter(({ type }) => type !== 'none')
+  const sources = await sourcesOf(sender, split?.data.map(toKey) ?? [key])
+  if (!split && sources[0]?.type === 'string' && !sources[0].isAside) await refuseRecord(sender, key)
+  const guards = split ? await sourcesOf(sender, statesOf(key, split.layout)) : []
   const type = split?.layout.type ?? sources[0]?.type
   if (!type) return undefined
   const sum = (field: 'elements' | 'bytes') => sources.reduce((total, it) => total + (it[field] ?? 0), 0)
   const bytes = sources.some((it) => it.bytes === null) ? null : sum('bytes')
-  return { type, elements: sum('elements'), bytes, sources, split }
+  return { type, elements: sum('elements'), bytes, sources, guards, split }
 }
 
 export async function remove(
@@ -63,7 +86,7 @@ export async function remove(
   steering: Steering,
 ): Promise<void> {
   if (exportTo !== undefined) await exportAside(sender, key, plan, exportTo, steering)
-  for (const source of plan.sources) {
+  for (const source of [...plan.sources, ...plan.guards]) {
     if (source.isAside) await deleteKey(sender, source.aside, source.type, steering)
     else if (!plan.split) await deleteKey(sender, source.key, source.type, steering)
   }
@@ -86,6 +109,9 @@ async function exportAside(
   const file = await ExportFile.create(path)
   const name = toArgument(key)
   try {
+    for (const guard of plan.guards) await setAside(sender, guard)
+    // A bucket may have been filled or emptied since the plan.
+    if (plan.split) plan.sources = await sourcesOf(sender, plan.split.data.map(toKey))
     for (const source of plan.sources) await setAside(sender, source)
     let left = -1
     for (const { aside, type } of plan.sources) {
@@ -98,10 +124,12 @@ async function exportAside(
       if (left === -2)
         throw new HeatsinkError('BUCKET_LOST', `${printKey(key)} expired or was evicted during the export.`)
     }
+    // Buckets outlive their collection.
+    if (plan.split && left >= 0) left = Math.max(0, left - GRACE_MS)
     if (left >= 0) await file.append([['PEXPIRE', name, String(left + 1)]])
     await file.sync()
   } catch (error) {
-    for (const { aside, key, isAside } of plan.sources)
+    for (const { aside, key, isAside } of [...plan.sources, ...plan.guards])
       if (isAside) await sender.call('renamenx', aside, key).catch(noop)
     await file.discard()
     throw error

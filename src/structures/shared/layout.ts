@@ -19,7 +19,7 @@ export interface LayoutSpec {
   /** If not given, a stored layout is taken as it is, and a new one gets `defaultBuckets`. */
   buckets: number | undefined
   defaultBuckets(primaries: number): number
-  /** Stored in the record. One that is not `undefined` must equal what is stored. */
+  /** Stored in the record. One that is not `undefined` must equal what is stored; `null` is none. */
   settings?: Record<string, unknown>
   /** The further keys of each bucket, as what they add to its name. */
   suffixes?: readonly string[]
@@ -41,6 +41,9 @@ interface LayoutRecord {
   tags: string[]
   settings: Record<string, unknown>
 }
+
+/** How the JSON of a record begins. */
+export const RECORD_START = /^\{"version":1,"id":"[\w-]{16}","state":"\w+","tags":\["/
 
 /** Starts a script whose KEYS[1] is a bucket and whose ARGV[1] is the layout's id. */
 export const LUA_BUCKET = `${LUA_REFUSE}
@@ -237,7 +240,7 @@ export class StoredLayout {
   private assertMatches({ tags, settings }: LayoutRecord): void {
     const stored: Record<string, unknown> = { ...settings, buckets: tags.length }
     for (const [option, value] of Object.entries({ ...this.spec.settings, buckets: this.spec.buckets })) {
-      const [asked, found = 'none'] = [JSON.stringify(value), JSON.stringify(stored[option])]
+      const [asked, found] = [value, stored[option]].map((it) => (it == null ? 'none' : JSON.stringify(it)))
       if (value !== undefined && asked !== found)
         throw this.conflict(`is stored with ${option}: ${found}, but was opened with ${asked}; pass the same`)
     }
