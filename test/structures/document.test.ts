@@ -56,3 +56,12 @@ test('any name works on a cluster', async () => {
     expect(await sink.document(name, { parts }).read()).toEqual({ ...product, info: name })
   }
 })
+
+test('what JSON would turn into null or {} is refused', async () => {
+  const doc = (await open()).sink.document('product:1', { parts })
+  for (const info of [Promise.resolve(1), [undefined], { at: new Date(Number.NaN) }, /a/, new Error('a')])
+    await expect(doc.set({ info })).rejects.toMatchObject({ code: 'BAD_VALUE' })
+  await expect(doc.set(new Map([['info', 1]]) as never)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' })
+  await doc.set({ info: { at: new Date(0), unset: undefined, list: [null, true, 'a'] } })
+  expect(await doc.get('info')).toEqual({ at: '1970-01-01T00:00:00.000Z', list: [null, true, 'a'] })
+})

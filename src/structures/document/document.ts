@@ -1,3 +1,4 @@
+import { isDate } from 'node:util/types'
 import { HeatsinkError } from '../../base/errors.ts'
 import type { Form } from '../../engine/link.ts'
 import { shown } from '../../policy/fields.ts'
@@ -44,10 +45,16 @@ function checkParts<T>(options: DocumentOptions<T>): Map<string, string> {
   )
 }
 
-/** JSON would turn these into null, or drop them, without a word. */
-function refuseLossy(_name: string, value: unknown): unknown {
-  const lossy =
-    typeof value === 'number' ? !Number.isFinite(value) : value instanceof Map || value instanceof Set
+/** Unlike a Map, Set, Promise, RegExp or Error, whose contents JSON does not see. */
+const isRecord = (value: unknown): boolean => Object.prototype.toString.call(value) === '[object Object]'
+
+/** JSON would turn these into null or {} without a word. `value` has been through its `toJSON`. */
+function refuseLossy(this: Record<string, unknown>, name: string, value: unknown): unknown {
+  let lossy: boolean
+  if (typeof value === 'number') lossy = !Number.isFinite(value)
+  else if (value === null) lossy = isDate(this[name])
+  else if (typeof value === 'object') lossy = !Array.isArray(value) && !isRecord(value)
+  else lossy = Array.isArray(this) && typeof value !== 'string' && typeof value !== 'boolean'
   if (lossy) throw new TypeError('lossy')
   return value
 }
@@ -106,8 +113,7 @@ export class PartedDocument<T extends object> {
 
   /** Replaces the given parts, all at once, and starts their TTLs again. The other parts stay as they are. */
   async set(parts: Partial<T>): Promise<void> {
-    if (typeof parts !== 'object' || parts === null || Array.isArray(parts))
-      throw invalid('set() takes an object of parts, as in set({ price: 42 })')
+    if (!isRecord(parts)) throw invalid('set() takes an object of parts, as in set({ price: 42 })')
     await this.#write(Object.entries(parts).map(([part, value]) => [part, this.#stringify(part, value)]))
   }
 
@@ -141,7 +147,7 @@ export class PartedDocument<T extends object> {
       // The error may quote the value.
     }
     if (json === undefined) {
-      const kinds = 'undefined, or holds a BigInt, NaN, Infinity, Map, Set or cycle'
+      const kinds = 'undefined, or holds what JSON cannot, such as a BigInt, NaN, Map, Promise or cycle'
       throw new HeatsinkError('BAD_VALUE', `The part ${shown(part)} is ${kinds}; pass plain JSON data`)
     }
     if (Buffer.byteLength(json) > MAX_PART_BYTES)
