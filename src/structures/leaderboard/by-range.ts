@@ -25,7 +25,7 @@ const CAP_SLACK = 64
 const MAX_TRIM = 10_000
 
 type Journal = [done: number, entries: Buffer[]]
-type Step = [range: number, member: string, score: string]
+type Step = [range: number, stamp: string, member: string, score: string]
 
 /**
  * A board with one sorted set for each range of scores.
@@ -56,7 +56,7 @@ export class ByRange implements Partitions {
       recordKey: backend.link.keyPrefix + name,
       buckets: undefined,
       defaultBuckets: () => ranges.length + 1,
-      settings: { ranges },
+      settings: { ranges, cap: cap ?? null },
       suffixes: [SCORES],
       expiresAt,
     })
@@ -123,18 +123,13 @@ export class ByRange implements Partitions {
 
   private async carryOut({ id, keys }: Layout, home: number, [done, entries]: Journal): Promise<void> {
     if (entries.length === 0) return
-    const steps = entries.flatMap((entry, at) =>
-      (JSON.parse(String(entry)) as Step[]).map(([range, ...step]) => ({
-        range,
-        args: [String(Number(done) + at + 1), ...step],
-      })),
-    )
+    const steps = entries.flatMap((entry) => JSON.parse(String(entry)) as Step[])
     await allParts(
-      [...groupBy(steps, ({ range }) => range)].map(([range, group]) =>
+      [...groupBy(steps, ([range]) => range)].map(([range, group]) =>
         this.sender.eval(
           APPLY,
           [...keysOf(keys, range), keys[range] + ABSENT],
-          [id, String(home), ...group.flatMap(({ args }) => args)],
+          [id, String(home), ...group.flatMap(([, ...args]) => args)],
         ),
       ),
     )

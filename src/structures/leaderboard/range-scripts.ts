@@ -44,6 +44,8 @@ local function rangeOf(score)
   while range < #boundaries and value >= boundaries[range + 1] do range = range + 1 end
   return range
 end
+-- By the clock, because after a failover that lost entries, a count would repeat numbers that were applied.
+local stamp = string.format('%.0f', math.max(get('stamp') + 1, now() * 1000))
 local steps, replies, leaves = {}, {}, false
 for at = 3, #ARGV, 3 do
   local member = ARGV[at + 1]
@@ -51,17 +53,19 @@ for at = 3, #ARGV, 3 do
   local new, reply = change(ARGV[at], old, ARGV[at + 2])
   if new ~= old then
     local from, to = old and rangeOf(old), new and rangeOf(new)
-    if from and from ~= to then steps[#steps + 1], leaves = { from, member, '' }, true end
-    if to then steps[#steps + 1] = { to, member, new } end
+    if from and from ~= to then steps[#steps + 1], leaves = { from, stamp, member, '' }, true end
+    if to then steps[#steps + 1] = { to, stamp, member, new } end
     if new then redis.call('HSET', head, 'm:' .. member, new) else redis.call('HDEL', head, 'm:' .. member) end
   end
   replies[#replies + 1] = reply
 end
 if leaves then redis.call('HINCRBY', head, 'departures', 1) end
-if #steps > 0 then redis.call('HSET', head, 'j:' .. redis.call('HINCRBY', head, 'last', 1), cjson.encode(steps)) end
+if #steps > 0 then
+  redis.call('HSET', head, 'stamp', stamp, 'j:' .. redis.call('HINCRBY', head, 'last', 1), cjson.encode(steps))
+end
 return { replies, journal() }`)
 
-/** ARGV: id, the home bucket, then (entry number, member, score or nothing) in the journal's order. */
+/** ARGV: id, the home bucket, then (the entry's stamp, member, score or nothing) in the journal's order. */
 export const APPLY: Script = defineScript(`${SCORES}
 local field = 'applied:' .. ARGV[2]
 local applied, last = get(field), ARGV[#ARGV - 2]
