@@ -56,6 +56,8 @@ export interface Layout {
   /** Counts changes of `expiresAt`, and those that have reached every bucket. */
   ttlChanges: number
   ttlApplied: number
+  /** A leaderboard's cap, which its writers must agree on, since each drops what is below it. */
+  cap?: number | undefined
   move?: Move | undefined
   /** Generations that are out of use and not yet deleted. */
   retired: Generation[]

@@ -17,6 +17,8 @@ export interface CollectionOptions {
   buckets?: number | undefined
   /** When a collection created that way expires, in Unix milliseconds. */
   expiresAt?: number | undefined
+  /** Stored in the layout of a collection created that way. */
+  cap?: number | undefined
 }
 
 /** Thrown inside `Parts.use`, which handles it. */
@@ -124,14 +126,14 @@ export class Parts {
   }
 
   private async create({ now }: Root): Promise<void> {
-    const { buckets, expiresAt } = this.options
+    const { buckets, expiresAt, cap } = this.options
     if (!buckets) return
     if (expiresAt && expiresAt <= now)
       throw new HeatsinkError(
         'OUT_OF_RANGE',
         `${this.marker.label} is past its expiry, so it takes no writes`,
       )
-    await this.marker.swap('', newLayout(this.kind, buckets, 'creating', expiresAt))
+    await this.marker.swap('', { ...newLayout(this.kind, buckets, 'creating', expiresAt), cap })
     await this.refresh()
   }
 

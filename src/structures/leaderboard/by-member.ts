@@ -1,3 +1,4 @@
+import { HeatsinkError } from '../../base/errors.ts'
 import { Collection } from '../buckets/collection.ts'
 import type { Layout } from '../buckets/layout.ts'
 import { definePartScript } from '../buckets/part-script.ts'
@@ -44,20 +45,27 @@ return replies`,
 export class ByMember implements Partitions {
   private readonly collection: Collection
   private readonly parts: Parts
-  private readonly cap: string
+  private readonly cap: number | undefined
 
   constructor(backend: Backend, { name, buckets = DEFAULT_BUCKETS, cap, expiresAt }: BoardSettings) {
-    this.collection = new Collection(backend, 'zset', backend.link.keyPrefix + name, { buckets, expiresAt })
+    this.collection = new Collection(backend, 'zset', backend.link.keyPrefix + name, {
+      buckets,
+      expiresAt,
+      cap,
+    })
     this.parts = this.collection.parts
-    this.cap = String(cap ?? '')
+    this.cap = cap
   }
 
   async apply(changes: readonly Change[]): Promise<void> {
-    await this.parts.use((layout) => {
+    await this.use((layout) => {
       const due = changes.filter(({ outcome }) => outcome === undefined)
       const groups = groupBy(due, ({ member }) => bucketOf(member, bucketsOf(layout)))
       const sendTo = (part: number) => async (some: Change[]) =>
-        recordReplies(some, await this.parts.run(layout, part, WRITE, [this.cap, ...argumentsOf(some)]))
+        recordReplies(
+          some,
+          await this.parts.run(layout, part, WRITE, [String(layout?.cap ?? ''), ...argumentsOf(some)]),
+        )
       return allParts(
         [...groups].map(([part, group]) =>
           inScripts(group, sendTo(part), (error) => error instanceof Refused),
@@ -67,25 +75,40 @@ export class ByMember implements Partitions {
   }
 
   scores(members: readonly string[]): Promise<Map<string, number>> {
-    return this.parts.use((layout) => this.scoresIn(layout, members))
+    return this.use((layout) => this.scoresIn(layout, members))
   }
 
   places(members: readonly string[]): Promise<Map<string, Place>> {
-    return this.parts.use(async (layout) =>
-      placesOf(this.viewOf(layout), await this.scoresIn(layout, members)),
-    )
+    return this.use(async (layout) => placesOf(this.viewOf(layout), await this.scoresIn(layout, members)))
   }
 
   page(offset: number, count: number): Promise<Item[]> {
-    return this.parts.use((layout) => mergedPage(this.viewOf(layout), offset, count))
+    return this.use((layout) => mergedPage(this.viewOf(layout), offset, count))
   }
 
   size(): Promise<number> {
-    return this.parts.use((layout) => sizeOf(this.viewOf(layout)))
+    return this.use((layout) => sizeOf(this.viewOf(layout)))
   }
 
   delete(): Promise<void> {
     return this.collection.clear()
+  }
+
+  /** Runs `step` only on a board that has this cap, or on none at all. */
+  private use<T>(step: (layout: Layout | undefined) => Promise<T>): Promise<T> {
+    return this.parts.use(async (guess) => {
+      if (guess?.cap === this.cap) return step(guess)
+      const { layout, holds } = await this.parts.refresh()
+      if (holds !== 'none' && layout?.cap !== this.cap) {
+        const caps = `is stored with cap: ${layout?.cap ?? 'none'}, but was opened with ${this.cap ?? 'none'}`
+        throw new HeatsinkError(
+          'LAYOUT_CONFLICT',
+          `The leaderboard ${this.parts.marker.label} ${caps}; pass the same, or use another name`,
+        )
+      }
+      if (guess || layout) throw new Refused('changed')
+      return step(undefined)
+    })
   }
 
   private scoresIn(layout: Layout | undefined, members: readonly string[]): Promise<Map<string, number>> {

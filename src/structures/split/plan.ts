@@ -6,7 +6,7 @@ import { COMMANDS } from '../buckets/lua.ts'
 import { Marker } from '../buckets/marker.ts'
 import { forEach, type Sender, total } from '../buckets/sender.ts'
 import { MAX_BUCKETS } from '../shared/checks.ts'
-import { kindOf } from './splitter.ts'
+import { assertReversible, kindOf } from './splitter.ts'
 
 /** Half of what makes a key big by default, which leaves room to grow. */
 const PER_BUCKET = { members: 2500, bytes: 50 * 1024 }
@@ -64,6 +64,7 @@ export async function planSplit(
     const root = await marker.read()
     const { layout } = root
     const type = kindOf(marker, root)
+    if (wanted === null) assertReversible(marker, layout)
     const parts = layout ? names.buckets(layout.current).map(({ data }) => [data]) : [marker.keys]
     const measured = (await forEach(parts, (keys) =>
       sender.eval(MEASURE, keys, [COMMANDS[type].size], true),

@@ -55,6 +55,13 @@ export function kindOf(marker: Marker, root: Root): Kind {
   )
 }
 
+export function assertReversible(marker: Marker, layout: Layout | undefined): void {
+  if (layout?.cap === undefined) return
+  throw invalid(
+    `${marker.label} is a leaderboard with a cap, which a plain key cannot record; use --buckets 1 instead`,
+  )
+}
+
 /** Brings a collection to a layout from whatever state it is in. It can be stopped at any point and run again. */
 export function split(sender: Sender, key: Key, options: SplitOptions): Promise<SplitResult> {
   return new Splitter(new Marker(sender, key), options).run()
@@ -99,6 +106,7 @@ class Splitter {
       // An empty collection leaves no key when it becomes plain.
       if (!layout && this.plain && result.changed) return result
       const kind = kindOf(marker, root)
+      if (this.plain) assertReversible(marker, layout)
       if (!layout) {
         if (this.plain) return result
         const adopted = newLayout(kind, 1, 'ready')

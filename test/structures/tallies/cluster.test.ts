@@ -150,3 +150,16 @@ it('moves the last member out of a range while its slot migrates', async () => {
   await Promise.all([move.finish(), crossed])
   expect(await board.top(5)).toEqual([{ member: 'a', score: 15, rank: 0 }])
 })
+
+it('never caps an existing sorted set, and keeps a cap through a split', async () => {
+  const { sink, redis } = await open()
+  await redis.zadd('plain', 1, 'a', 2, 'b')
+  await expect(sink.leaderboard('plain', { cap: 1 }).set('c', 3)).rejects.toThrow(/cap: none/)
+  expect(await redis.zcard('plain')).toBe(2)
+
+  const board = sink.leaderboard('capped', { cap: 2 })
+  await times(9, (n) => board.set(n, n))
+  await split(clientSender(redis), 'capped', { buckets: 3 })
+  await expect(split(clientSender(redis), 'capped', { buckets: null })).rejects.toThrow(/with a cap/)
+  expect((await board.top(9)).map(({ score }) => score)).toEqual([8, 7])
+})

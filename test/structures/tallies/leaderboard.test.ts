@@ -97,7 +97,23 @@ describe.each([{ buckets: 5 }, RANGES])('%j', (form) => {
       await board.score(396),
       await board.page(3, 5),
     ]).toEqual([3, null, null, []])
-    expect(await sink.leaderboard('board', form).size()).toBeLessThanOrEqual(15)
+    const sets = (await keys()).filter((key) => /:scores$|^heatsink:split:.*:board:.*:\d+$/.test(key))
+    const sizes = await Promise.all(sets.map((key) => server.call<number>('zcard', key)))
+    expect(sizes.reduce((sum, size) => sum + size)).toBeLessThanOrEqual(15)
+  })
+
+  it('refuses another cap than the board was created with', async () => {
+    const { sink } = await open()
+    const withCap = (cap?: number) => sink.leaderboard('board', { ...form, cap })
+    for (const stored of [3, undefined]) {
+      await times(3, (n) => withCap(stored).set(n, n))
+      for (const other of [1, 3, undefined].filter((cap) => cap !== stored)) {
+        await expect(withCap(other).set('a', 1)).rejects.toThrow(/is stored with cap/)
+        await expect(withCap(other).top(1)).rejects.toMatchObject({ code: 'LAYOUT_CONFLICT' })
+      }
+      expect(await withCap(stored).size()).toBe(3)
+      await withCap(1).delete()
+    }
   })
 
   it('starts a board each day in its time zone, and expires it', async () => {
