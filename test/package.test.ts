@@ -81,7 +81,7 @@ describe('the packed package, outside the checkout', () => {
 
   test('runs its command', async () => {
     expect(await run(heatsink, ['--version'])).toBe(manifest.version)
-    expect(JSON.parse(await run(heatsink, ['demo', '--json', '--duration', '200ms'])).runs).toHaveLength(3)
+    expect(JSON.parse(await run(heatsink, ['demo', '--json', '--duration', '200ms'])).runs).toHaveLength(4)
   })
 })
 
