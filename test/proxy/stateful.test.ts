@@ -1,6 +1,9 @@
 import { describe, expect, it } from 'vitest'
+import { forTest } from '../faults/scene.ts'
 import { CACHE_ALL, serverForFile } from '../support/attached.ts'
+import { manualClock } from '../support/clock.ts'
 import { until } from '../support/until.ts'
+import { startWire } from '../support/wire.ts'
 import { dial, OK, proxyFor } from './support.ts'
 
 const server = await serverForFile({ args: ['--busy-reply-threshold', '5'] })
@@ -125,4 +128,36 @@ it('shows a write at once on every connection and protocol, without tracking', a
     await writer.all(...lines)
     for (const reader of readers) expect(await reader.value('GET k')).toBe(expected)
   }
+})
+
+describe('when the proxy cannot get another connection', () => {
+  async function cutOff() {
+    const wire = await forTest(startWire(server.port))
+    const front = await proxyFor(`redis://${wire.host}:${wire.port}`, {}, { clock: manualClock() })
+    const client = await front.client()
+    wire.refuse()
+    return client
+  }
+
+  it('runs no write in the wrong db behind a failed SELECT', async () => {
+    expect(await (await cutOff()).all('SELECT 1', 'SET k 1')).toEqual([
+      expect.stringMatching(/^-UPSTREAM_DOWN/),
+    ])
+    expect(await server.call('exists', 'k')).toBe(0)
+  })
+
+  it.each([[[]], [['BLPOP jobs 0']]])('runs no part of a transaction, after %j', async (before) => {
+    const replies = await (await cutOff()).all(...before, 'MULTI', 'SET k 1', 'EXEC')
+    expect(replies).toHaveLength(before.length + 1)
+    expect(await server.call('exists', 'k')).toBe(0)
+  })
+})
+
+it('ends a connection that changes its db under WATCH, before the next write', async () => {
+  const client = await (await proxyFor(server.url)).client('WATCH k')
+  expect(await client.all('SELECT 0', 'SELECT 1', 'SET k 1')).toEqual([
+    OK,
+    expect.stringMatching(/before WATCH/),
+  ])
+  expect(await server.call('exists', 'k')).toBe(0)
 })

@@ -16,12 +16,29 @@ const own = (arg: Argument): Buffer => Buffer.from(arg)
 
 export const takesNoLogin = ({ name }: Entry): boolean => /^(auth|hello|quit|reset|post|host:)$/.test(name)
 
-/** Its WATCH and its subscriptions belong to connections that were made as the old identity. */
+/** Failures that the same command would not have met on a connection of its own to Redis. */
+const NOT_THE_CLIENTS_FAULT = /^-(UPSTREAM_DOWN|ERR The proxy|ERR max number of clients)/
+
+/**
+ * Clients pipeline behind SELECT and AUTH, trusting them to work. So where Redis itself would have agreed, a
+ * failure ends the connection, before those commands run in the wrong db or as the wrong user.
+ */
 async function change(session: Session, to: Partial<Identity>, reply: (hello: Wire) => Wire): Promise<Wire> {
-  if (session.transaction.isOpen || session.subscriptions.any)
+  const { client, identity } = session
+  const next = { ...identity, ...to }
+  const sameLogin = next.login === identity.login
+  const differs = !sameLogin || next.db !== identity.db || next.protocol !== identity.protocol
+  // Its WATCH and its subscriptions belong to connections that were made as the old identity.
+  if (differs && (session.transaction.isOpen || session.subscriptions.any)) {
+    client.finish('quitting')
     return refusal('a change of user, db or protocol', 'make it before WATCH or SUBSCRIBE')
-  const verdict = await session.become({ ...session.identity, ...to })
-  return verdict.refusal ?? reply(verdict.hello)
+  }
+  const verdict = await session.become(next)
+  const failed = verdict.refusal
+  if (!failed) return reply(verdict.hello)
+  if (NOT_THE_CLIENTS_FAULT.test(failed) || (sameLogin && failed.startsWith('-WRONGPASS')))
+    client.finish('quitting')
+  return failed
 }
 
 function hello(session: Session, [version, ...options]: Argument[]): Wire | Promise<Wire> {

@@ -167,6 +167,8 @@ export class Transaction {
   private pin(key: Key | undefined): Connection {
     const { own } = this.session
     this.connection ??= own.connectionTo(own.map.nodeOf(key))
+    // It failed a moment ago, so its end will not be reported again.
+    if (this.connection.ended !== undefined) this.lost(this.connection)
     return this.connection
   }
 
