@@ -14,7 +14,7 @@ function findingLines(finding: Finding, index: number, paint: Paint): string[] {
   const { kind, severity, summary, node, db, evidence, remedy, afterwards = [], avoid } = finding
   const [advice = '', ...paste] = remedy.split('\n')
   const later = afterwards
-    .slice(0, 3)
+    .filter(({ kind }) => kind !== 'remodel' && kind !== 'archive')
     .flatMap(({ advice, command }) => (command ? [advice, `  ${command}`] : advice))
   return [
     `${index + 1}. ${paint(severity === 'critical' ? 'red' : 'yellow', severity)} ${paint('bold', visible(summary))}`,
