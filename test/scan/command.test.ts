@@ -32,7 +32,7 @@ test('a dump gives the report of its server, with LFU ranks', async () => {
     noTtl: { keys: live.noTtl.keys },
   })
   expect(offline.hottest[0].key).toBe('rank:day')
-  expect(offline.biggest[0].remedies[2].command).toBe('heatsink remove "$REDIS_URL" page:home')
+  expect(offline.biggest[0].remedies[2].command).toBe(`heatsink remove "\${REDIS_URL%/[0-9]}/0" page:home`)
   expect((await scan(createReadStream(dump), { match: 'session:*' })).keys).toBe(1300)
 })
 

@@ -49,7 +49,8 @@ test('reports keys, templates, TTLs and remedies, and changes nothing', async ()
   expect(report.templates).toContainEqual(expect.objectContaining({ template: 'user:{id}:name', keys: 2000 }))
   expect(report.expiryBunches).toMatchObject([{ template: 'session:{id}' }])
   expect(report.longest[0].remedies.flatMap(({ command }) => command ?? [])).toEqual([
-    `heatsink trim ${shop.url} queue:mail --keep 5000`,
+    `heatsink trim ${shop.url} queue:mail --keep 4000 --end left`,
+    `heatsink trim ${shop.url} queue:mail --keep 4000 --end right`,
     `heatsink remove ${shop.url} queue:mail`,
   ])
   expect(JSON.stringify(report)).not.toContain('secret-value')

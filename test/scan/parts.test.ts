@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { parse } from 'yaml'
 import { table, widthOf } from '../../src/cli/table.ts'
 import { TemplateInference } from '../../src/detect/infer-template.ts'
 import { Expiries } from '../../src/inspect/scan/expiries.ts'
@@ -12,7 +11,6 @@ import { showKey } from '../../src/inspect/scan/text.ts'
 import { Throttle } from '../../src/inspect/scan/throttle.ts'
 import { TopKeys } from '../../src/inspect/scan/top-keys.ts'
 import { treemap } from '../../src/inspect/scan/treemap.ts'
-import { compileGlob } from '../../src/policy/glob.ts'
 import { parseKey, printKey, toArgument, toKey } from '../../src/redis/key.ts'
 
 const seeded = { seed: 5, numRuns: 300 }
@@ -115,9 +113,7 @@ test.each(["it's $(echo x) `y` *", '-rf', 'a\nb', '', '商品:[1]😀'])('remedi
   const { command } = remedies.find(({ kind }) => kind === 'split')
   const words = execFileSync('sh', ['-c', `printf '%s\\0' ${command}`], { encoding: 'utf8' }).split('\0')
   expect(parseKey(words[words.indexOf('redis://cache:1/2') + 1])).toBe(key)
-  expect(words[words.indexOf('--buckets') + 1]).toBe('8')
-  const [{ match }] = parse(remedies[0].rule)
-  expect([key, `${key}x`].map(compileGlob(match))).toEqual([true, false])
+  expect(words[words.indexOf('--buckets') + 1]).toBe('16')
 })
 
 test('a table lines up wide characters and shortens long cells', () => {

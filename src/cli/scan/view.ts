@@ -37,8 +37,9 @@ function sectionLines({ title, columns, rows }: Section, paint: Paint): string[]
 function remedyLines(report: ScanReport, paint: Paint): string[] {
   const explained = new Set<string>()
   const lines = keysToFix(report).flatMap((key) => {
-    const repeat = explained.has(key.type)
-    explained.add(key.type)
+    const topic = `${key.type} ${key.remedies[0]?.advice}`
+    const repeat = key.remedies.length > 1 && explained.has(topic)
+    explained.add(topic)
     const steps = key.remedies.flatMap(({ advice, command, rule }, index) => {
       const paste = command ?? rule
       const step = `    ${index + 1}. `

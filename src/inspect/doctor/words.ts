@@ -1,6 +1,5 @@
-import { escapeGlob } from '../../policy/glob.ts'
-import { type Key, MAX_KEY_LENGTH, printKey } from '../../redis/key.ts'
-import { shellQuote, showKey } from '../scan/text.ts'
+import { type Key, printKey } from '../../redis/key.ts'
+import { matchFor, shellQuote, showKey } from '../scan/text.ts'
 import type { Evidence } from './evidence.ts'
 
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })
@@ -17,13 +16,8 @@ export const NO_MORE_NODES = 'Do not add nodes or reshard: a key stays on one no
 
 /** A policy with one rule, which matches this key and no other. Nothing if no rule can name the key. */
 export function ruleFor(key: Key, ...fields: string[]): string | undefined {
-  // The schema takes these for mistakes unless they are escaped.
-  const glob = escapeGlob(key).replace(/^[\^“”‘’]|\{(?=(id|name|rest)\})/g, '\\$&')
-  if (glob === '' || glob.length > MAX_KEY_LENGTH) return undefined
-  const quoted = JSON.stringify(glob).replace(
-    /(?! )[\p{C}\p{Z}]/gu,
-    (char) => `\\U${(char.codePointAt(0) as number).toString(16).padStart(8, '0')}`,
-  )
+  const quoted = matchFor(key)
+  if (!quoted) return undefined
   return ['rules:', `  - match: ${quoted}`, ...fields.map((field) => `    ${field}`)].join('\n')
 }
 

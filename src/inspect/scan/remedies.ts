@@ -1,10 +1,15 @@
-import { escapeGlob } from '../../policy/glob.ts'
 import { type Key, printKey } from '../../redis/key.ts'
 import { DEFAULT_THRESHOLDS, type Measured } from './grade.ts'
-import { shellQuote, showKey } from './text.ts'
+import { matchFor, shellQuote, showKey } from './text.ts'
 import type { Remedy } from './types.ts'
 
 const MAX_BUCKETS = 1024
+/** A key is big from a threshold on, and sizes are estimates, so remedies aim at this share of it. */
+const HEADROOM = 0.8
+
+/** Copies and the parts of structures, behind any `keyPrefix`. A command on one part would break the whole. */
+const OWN_KEY = /heatsink:(?:[a-z]+:)?\{/
+const BUCKET = /^heatsink:split:\{[^}]+\}:(.*):[\w-]{16}:\d+$/s
 
 /** By type: the commands that read all of it, those that read a page, and a better model. */
 const COLLECTIONS: Record<string, [whole: string, paged: string, remodel: string]> = {
@@ -26,6 +31,19 @@ const COLLECTIONS: Record<string, [whole: string, paged: string, remodel: string
 /** The types that `heatsink split` takes, and the calls that read them afterwards. */
 const STRUCTURES: Record<string, string> = { hash: 'hash', set: 'set', zset: 'leaderboard' }
 
+/** By type: the flag for each end that a trim can keep, and what stays. Only the key's owner can choose. */
+const ENDS: Record<string, [flag: string, kept: string][]> = {
+  list: [
+    [' --end left', 'the left end, which is the newest if LPUSH fills it'],
+    [' --end right', 'the right end, which is the newest if RPUSH fills it'],
+  ],
+  zset: [
+    [' --end highest', 'the highest scores'],
+    [' --end lowest', 'the lowest scores'],
+  ],
+  stream: [['', 'the newest entries']],
+}
+
 export interface RemedyTarget extends Measured {
   key: Key
   db?: number
@@ -36,6 +54,8 @@ export interface RemedyTarget extends Measured {
  * read $REDIS_URL.
  */
 export function remediesFor(target: RemedyTarget, url?: string, limits = DEFAULT_THRESHOLDS): Remedy[] {
+  const own = ownKeyRemedy(target, url)
+  if (own) return [own]
   const command = (name: string, flags = '') => commandFor(name, target, url, flags)
   const remove: Remedy = {
     kind: 'delete',
@@ -65,17 +85,24 @@ export function remediesFor(target: RemedyTarget, url?: string, limits = DEFAULT
   }
 
   const [whole, paged, remodel] = collection
-  const ordered = target.type !== 'hash' && target.type !== 'set'
   const structure = STRUCTURES[target.type]
   const elements = target.elements ?? limits.elements
   // As many elements as stay under both thresholds.
-  const fit = Math.max(
-    1,
-    Math.min(limits.elements, Math.floor((elements * limits.collectionBytes) / target.bytes)),
-  )
+  const most = Math.min(limits.elements, (elements * limits.collectionBytes) / target.bytes)
+  const fit = Math.max(1, Math.floor(HEADROOM * most))
+  const match = matchFor(target.key)
+  const caps: Remedy[] = ENDS[target.type]?.map(([flag, kept], index) => ({
+    kind: 'cap',
+    advice: `${index ? 'Or' : 'Cap it, if the rest can be lost:'} keep ${kept}.`,
+    command: command('trim', ` --keep ${fit}${flag}`),
+  })) ?? [{ kind: 'cap', advice: 'Cap it: remove old elements as new ones are added, and give it a TTL.' }]
   const buckets = Math.min(MAX_BUCKETS, 2 ** Math.max(1, Math.ceil(Math.log2((2 * elements) / fit))))
   return [
-    { kind: 'guard', advice: `Stop whole-collection reads: ${whole}.`, rule: guardRule(target.key, fit) },
+    {
+      kind: 'guard',
+      advice: `Stop whole-collection reads: ${whole}.`,
+      rule: match && `- { match: ${match}, guard: { maxElements: ${fit} } }`,
+    },
     { kind: 'page', advice: `Read it a page at a time, with ${paged}.` },
     !structure
       ? { kind: 'split', advice: 'Split it by tenant or date, so that old parts can expire whole.' }
@@ -84,33 +111,41 @@ export function remediesFor(target: RemedyTarget, url?: string, limits = DEFAULT
           advice: `Split it by tenant or date, or into buckets that sink.${structure}() reads.`,
           command: command('split', ` --buckets ${buckets}`),
         },
-    ordered
-      ? {
-          kind: 'cap',
-          advice: 'Cap it, if the rest can be lost.',
-          command: command('trim', ` --keep ${fit}`),
-        }
-      : { kind: 'cap', advice: 'Cap it: remove old elements as new ones are added, and give it a TTL.' },
+    ...caps,
     remove,
     { kind: 'remodel', advice: remodel },
     archive,
   ]
 }
 
-function commandFor(name: string, { key, db = 0 }: RemedyTarget, url: string | undefined, flags: string) {
+/** The one remedy for a key that Heatsink itself keeps, and nothing for any other. */
+export function ownKeyRemedy(target: RemedyTarget, url?: string): Remedy | undefined {
+  if (!OWN_KEY.test(target.key)) return undefined
+  const [, key] = BUCKET.exec(target.key) ?? []
+  if (key === undefined) {
+    const advice =
+      'Heatsink keeps it for the key or structure that it names. Make that smaller, and leave this key alone.'
+    return { kind: 'remodel', advice }
+  }
+  return {
+    kind: 'split',
+    advice: 'It is one bucket of a split key, so leave it alone, and give that key more buckets.',
+    command: commandFor('split', { ...target, key }, url, ''),
+  }
+}
+
+/** The URL of the key's db, as a word for the shell. */
+function urlWord(url: string | undefined, db: number): string {
+  // The variable may name another db, in which the same name is another key.
+  if (!url) return `"\${REDIS_URL%/[0-9]}/${db}"`
   // In a Sentinel URL the first part of the path is the primary's name, which may be a number too.
-  const namesDb = url && url.split('/').length > (url.includes('+sentinel:') ? 4 : 3)
-  const path = db && !namesDb ? `/${db}` : ''
-  const operands = `${url ? shellQuote(url + path) : `"$REDIS_URL${path}"`} ${shellQuote(showKey(printKey(key)))}`
+  const namesDb = url.split('/').length > (url.includes('+sentinel:') ? 4 : 3)
+  return shellQuote(db && !namesDb ? `${url}/${db}` : url)
+}
+
+function commandFor(name: string, { key, db = 0 }: RemedyTarget, url: string | undefined, flags: string) {
+  const operands = `${urlWord(url, db)} ${shellQuote(showKey(printKey(key)))}`
   return key.startsWith('-')
     ? `heatsink ${name}${flags} -- ${operands}`
     : `heatsink ${name} ${operands}${flags}`
-}
-
-function guardRule(key: Key, maxElements: number): string {
-  // Escapes that JSON and YAML share keep the name on one line, and as text.
-  const match = JSON.stringify(escapeGlob(key)).replace(/[^ -~\p{L}]/gu, (char) =>
-    char.length > 1 ? char : `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  )
-  return `- { match: ${match}, guard: { maxElements: ${maxElements} } }`
 }

@@ -1,4 +1,5 @@
-import { type Key, parseKey, printKey, toArgument } from '../../redis/key.ts'
+import { escapeGlob } from '../../policy/glob.ts'
+import { type Key, MAX_KEY_LENGTH, parseKey, printKey, toArgument } from '../../redis/key.ts'
 
 /** Control characters, line separators, and the marks that hide or reorder text. */
 const UNSEEN = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}\u200b\u2060\ufeff]/gu
@@ -17,6 +18,17 @@ export function showKey(printed: string): string {
 /** One word for a POSIX shell. */
 export function shellQuote(word: string): string {
   return /^[\w%+,./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
+}
+
+/** A rule's `match` for this key and no other, as a YAML string. Nothing if no rule can name the key. */
+export function matchFor(key: Key): string | undefined {
+  // The schema takes these for mistakes unless they are escaped.
+  const glob = escapeGlob(key).replace(/^[\^“”‘’]|\{(?=(id|name|rest)\})/g, '\\$&')
+  if (glob === '' || glob.length > MAX_KEY_LENGTH) return undefined
+  return JSON.stringify(glob).replace(
+    /(?! )[\p{C}\p{Z}]/gu,
+    (char) => `\\U${(char.codePointAt(0) as number).toString(16).padStart(8, '0')}`,
+  )
 }
 
 const UNITS = ['B', 'KB', 'MB', 'GB', 'TB']

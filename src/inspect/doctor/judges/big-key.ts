@@ -1,5 +1,5 @@
 import type { Key } from '../../../redis/key.ts'
-import { remediesFor } from '../../scan/remedies.ts'
+import { ownKeyRemedy, remediesFor } from '../../scan/remedies.ts'
 import { printSize } from '../../scan/text.ts'
 import type { KeyHeat } from '../../top/heat.ts'
 import { isScript } from '../../top/tally.ts'
@@ -78,6 +78,7 @@ function judgeSized(size: KeySize, slowOnNode: SlowEntry[], node: NodeEvidence, 
   // One more than a script that spends the same time on the key: the key is the cause.
   const rank = hurts ? blockingRank(node, spent) + 1 : logged ? rankOf(node, slow) + 1 : atRest
   const cacheable = hot && heat && !isWriteHot(heat) && bytes < 8 * 1024 ** 2
+  const own = ownKeyRemedy(size, all.url)
   const state = hot ? 'a big key, and hot too' : readWhole ? 'a big key that is read whole' : 'a big key'
   return [
     {
@@ -94,8 +95,12 @@ function judgeSized(size: KeySize, slowOnNode: SlowEntry[], node: NodeEvidence, 
         moves >= 1 && `All of it is moved ${times(moves)} a second, for up to ${printSize(traffic)}.`,
         hurts && loadLine(node),
       ],
-      ...(cacheable ? coolingRemedy(heat) : guardRemedy(size, slow, readWhole)),
-      afterwards: remediesFor(size, all.url).filter(({ kind }) => kind !== 'guard'),
+      ...(own
+        ? { remedy: own.advice, command: own.command ?? heatsink('scan', all.url) }
+        : {
+            ...(cacheable ? coolingRemedy(heat) : guardRemedy(size, slow, readWhole)),
+            afterwards: remediesFor(size, all.url).filter(({ kind }) => kind !== 'guard'),
+          }),
       avoid: AVOID,
     },
   ]
