@@ -15,13 +15,22 @@ export const MAX_KEY_LENGTH = 1024
 const BYTE_BASE = 0xdc00
 const ESCAPED_FORM = /^"(?:[ !#-[\]-~]|\\x[0-9a-fA-F]{2})*"$/
 
+/** Of a name that is not text and is too long to follow, only enough is decoded to show that it is. */
 export function toKey(name: Argument): Key {
+  return decode(name, MAX_KEY_LENGTH)
+}
+
+/** As `toKey`, but never cut short, so that a command can name the key. */
+export function wholeKey(name: Argument): Key {
+  return decode(name, Number.POSITIVE_INFINITY)
+}
+
+function decode(name: Argument, enough: number): Key {
   // A client sends a lone surrogate as U+FFFD, so that is the key that Redis sees.
   if (typeof name === 'string') return name.toWellFormed()
   if (isUtf8(name)) return name.toString()
-  // Of a name that is too long to follow, only enough is decoded to show that it is.
   let key = ''
-  for (let at = 0; at < name.length && key.length <= MAX_KEY_LENGTH; ) {
+  for (let at = 0; at < name.length && key.length <= enough; ) {
     const byte = name[at] as number
     const char = name.subarray(at, at + (byte < 0xc0 ? 1 : byte < 0xe0 ? 2 : byte < 0xf0 ? 3 : 4))
     const valid = isUtf8(char)
@@ -54,7 +63,7 @@ export function parseKey(printed: string): Key {
   const bytes = printed
     .slice(1, -1)
     .replace(/\\x(..)/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)))
-  return toKey(Buffer.from(bytes, 'latin1'))
+  return wholeKey(Buffer.from(bytes, 'latin1'))
 }
 
 function isEscaped(text: string): boolean {

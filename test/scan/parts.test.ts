@@ -5,13 +5,12 @@ import { table, widthOf } from '../../src/cli/table.ts'
 import { TemplateInference } from '../../src/detect/infer-template.ts'
 import { Expiries } from '../../src/inspect/scan/expiries.ts'
 import { remediesFor } from '../../src/inspect/scan/remedies.ts'
-import { wholeKey } from '../../src/inspect/scan/sizing.ts'
 import { Templates } from '../../src/inspect/scan/templates.ts'
 import { showKey } from '../../src/inspect/scan/text.ts'
 import { Throttle } from '../../src/inspect/scan/throttle.ts'
 import { TopKeys } from '../../src/inspect/scan/top-keys.ts'
 import { treemap } from '../../src/inspect/scan/treemap.ts'
-import { parseKey, printKey, toArgument, toKey } from '../../src/redis/key.ts'
+import { parseKey, printKey, toArgument, toKey, wholeKey } from '../../src/redis/key.ts'
 
 const seeded = { seed: 5, numRuns: 300 }
 
@@ -106,6 +105,10 @@ test('any name survives printing, and never reaches a terminal raw', () => {
   )
   const long = Buffer.alloc(5000, Buffer.from([0xff, 0xc3, 0xa9]))
   expect(toArgument(wholeKey(long))).toEqual(long)
+  // The two bytes of the é lie on either side of the longest name that is followed.
+  const key = `\udcff${'a'.repeat(1022)}é${'b'.repeat(2000)}`
+  expect(wholeKey(toArgument(key))).toBe(key)
+  expect(parseKey(printKey(key))).toBe(key)
 })
 
 test.each(["it's $(echo x) `y` *", '-rf', 'a\nb', '', '商品:[1]😀'])('remedies name %j exactly', (key) => {

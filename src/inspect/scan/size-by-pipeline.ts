@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis'
 import { isDenied, isUnavailable } from '../../redis/errors.ts'
-import type { Argument } from '../../redis/key.ts'
+import { type Argument, wholeKey } from '../../redis/key.ts'
 import {
   BYTES_PER_VISIT,
   LENGTH_COMMANDS,
@@ -8,7 +8,6 @@ import {
   type Step,
   type StepResult,
   VISITS_PER_KEY,
-  wholeKey,
 } from './sizing.ts'
 import type { SizedKey } from './types.ts'
 

@@ -1,5 +1,6 @@
 import { isAscii } from 'node:buffer'
 import type { Redis } from 'ioredis'
+import { wholeKey } from '../../redis/key.ts'
 import { defineScript } from '../../redis/script.ts'
 import {
   BYTES_PER_VISIT,
@@ -8,7 +9,6 @@ import {
   type Step,
   type StepResult,
   VISITS_PER_KEY,
-  wholeKey,
 } from './sizing.ts'
 import type { SizedKey } from './types.ts'
 

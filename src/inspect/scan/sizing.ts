@@ -1,5 +1,4 @@
-import { isUtf8 } from 'node:buffer'
-import { type Argument, type Key, MAX_KEY_LENGTH, toKey } from '../../redis/key.ts'
+import type { Argument } from '../../redis/key.ts'
 import type { SizedKey } from './types.ts'
 
 export const LENGTH_COMMANDS: Record<string, string | undefined> = {
@@ -42,13 +41,4 @@ export interface StepResult {
   rest: Argument[]
   /** How many keys the server would not describe. */
   refused: number
-}
-
-/** As `toKey`, but a long name that is not text is kept whole, so that a command can name it. */
-export function wholeKey(name: Argument): Key {
-  if (typeof name === 'string' || name.length <= MAX_KEY_LENGTH || isUtf8(name)) return toKey(name)
-  let key = ''
-  for (let at = 0; at < name.length; at += MAX_KEY_LENGTH)
-    key += toKey(name.subarray(at, at + MAX_KEY_LENGTH))
-  return key
 }

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { systemClock } from '../../base/clock.ts'
 import { noop } from '../../base/noop.ts'
-import { type Key, toArgument } from '../../redis/key.ts'
+import { type Key, toArgument, wholeKey } from '../../redis/key.ts'
 import { type Info, parseInfo } from '../connect/connect.ts'
 import type { Census } from './census.ts'
 import { type Sizer, STEP_BUDGET } from './sizer.ts'
-import { type StepResult, wholeKey } from './sizing.ts'
+import type { StepResult } from './sizing.ts'
 import { Throttle } from './throttle.ts'
 
 /** No encoding stores an element in less. */
