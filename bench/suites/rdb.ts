@@ -1,17 +1,16 @@
 import assert from 'node:assert/strict'
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { createReadStream, existsSync, readdirSync, realpathSync, statSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { createReadStream, statSync } from 'node:fs'
 import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { fileURLToPath } from 'node:url'
-import { findRedisServer } from '../../src/demo/servers/binary.ts'
 import { type RdbKey, readRdb } from '../../src/inspect/rdb/read.ts'
 import { fillShapes, save } from '../../test/rdb/shapes.ts'
 import { startRedis } from '../../test/support/servers.ts'
 import type { Server } from '../harness/context.ts'
 import { type Case, figure, megabytes, millis, percent, type Report, times } from '../harness/report.ts'
+import { findRedisTool } from '../harness/tools.ts'
 import { fillLarge, fillMixed, hugeHash, hugeString, LARGE_KEYS, manyKeys } from '../load/dumps.ts'
 import { quantile } from '../load/numbers.ts'
 
@@ -44,23 +43,6 @@ async function run(program: string, args: string[], { input = [] as Source, env 
   return { ms: performance.now() - startedAt, stdout, stderr }
 }
 
-/** Returns a function that times redis-check-rdb, which lies beside the server or in its unpacked package. */
-async function findChecker(): Promise<(file: string) => Promise<number>> {
-  const server = await findRedisServer()
-  const folder = dirname(server)
-  const names = ['redis-check-rdb', 'valkey-check-rdb', 'usr/bin/redis-check-rdb']
-  const program = names.map((name) => join(folder, name)).find(existsSync)
-  assert.ok(program, `There is no redis-check-rdb beside ${realpathSync(server)}.`)
-  const lib = join(folder, 'usr/lib')
-  const unpacked = program.endsWith('usr/bin/redis-check-rdb') && existsSync(lib)
-  const libraries = unpacked ? [lib, ...readdirSync(lib).map((name) => join(lib, name))] : []
-  const env = {
-    ...process.env,
-    LD_LIBRARY_PATH: [...libraries, process.env.LD_LIBRARY_PATH].filter(Boolean).join(':'),
-  }
-  return async (file) => (await run(program, [file], { env })).ms
-}
-
 async function timeScan(keys: number, args: string[], input?: Source) {
   const result = await run(process.execPath, args, { input })
   const report = JSON.parse(result.stdout)
@@ -79,7 +61,7 @@ const time: Case = {
   name: 'rdb-time',
   title: 'Scanning a dump',
   async run(bench) {
-    const check = await findChecker()
+    const { program, env } = await findRedisTool('check-rdb')
     const rounds = bench.repeats(5)
     const report: Required<Report> = {
       method: `Wall time of a whole process, start-up included, on a dump in the page cache. The median of ${rounds} interleaved rounds.`,
@@ -96,7 +78,7 @@ const time: Case = {
         await fill(server, count)
         const file = await save(server)
         const contenders = [
-          () => check(file),
+          async () => (await run(program, [file], { env })).ms,
           async () => (await timeScan(keys, scanArgs(file))).ms,
           async () => (await timeScan(keys, scanArgs('-'), createReadStream(file))).ms,
           async () => (await timeScan(keys, libraryArgs(file))).ms,
