@@ -176,3 +176,20 @@ test('scans a whole cluster from one node, on replicas, and says when a shard is
   expect(partial).toMatchObject({ complete: false, keys: await cluster.nodes[1].call('dbsize') })
   expect(partial.gaps).toEqual([expect.stringContaining(`${cluster.nodes[0].port} was not scanned`)])
 })
+
+test('sizes keys whose name or value is too large for the packed form', async () => {
+  const server = await ownRedis()
+  const long = 'n'.repeat(70_000)
+  await server.call('set', long, 'abc', 'ex', 1000)
+  await server.call('setrange', 'wide', 2 ** 24, 'x')
+  await server.call('rpush', 'after', 'a', 'b')
+  const deployment = await connect(server.url)
+  onTestFinished(() => deployment.close())
+  const bytesOf = (key: string) => server.call('memory', 'usage', key)
+  expect(await sizeKeys(deployment.shards[0].primary, [long, 'none', 'wide', 'after'])).toMatchObject([
+    { key: long, bytes: await bytesOf(long), elements: 3, expiresAt: expect.any(Number) },
+    { key: 'wide', bytes: await bytesOf('wide'), elements: 2 ** 24 + 1, expiresAt: undefined },
+    { key: 'after', type: 'list', elements: 2 },
+  ])
+  expect((await server.commandCalls()).eval_ro).toBe(1)
+})

@@ -12,12 +12,27 @@ import {
 } from './sizing.ts'
 import type { SizedKey } from './types.ts'
 
+// Each packed number costs the server time, so most keys get only one: a head of 53 bits, which
+// are bytes, name length, type and flags. What a flag announces follows among the extras.
+const WIDE = 1
+const COUNTED = 2
+const EXPIRES = 4
+const TYPE_UNIT = 2 ** 3
 /** More than one step can meet. */
-const MAX_TYPES = 1024
+const MAX_TYPES = 2 ** 10
+const NAME_UNIT = TYPE_UNIT * MAX_TYPES
+const WIDE_NAME = 2 ** 16
+const BYTES_UNIT = NAME_UNIT * WIDE_NAME
+const WIDE_BYTES = 2 ** 53 / BYTES_UNIT
+const NUMBER_BYTES = 8
+/** PTTL's answer for a key that does not exist. */
+const GONE = -2
+
 const lengths = Object.entries(LENGTH_COMMANDS).map(([type, command]) => `${type} = '${command}'`)
 
 // It stops by counting work, because TIME stands still inside a script on newer servers. Names come in ARGV,
-// since a cluster refuses KEYS from several slots. One packed string is much cheaper than a nested reply.
+// since a cluster refuses KEYS from several slots. Packed strings are much cheaper than a nested reply, and
+// each head takes its name's place in the table, which then never has to grow.
 const SCRIPT = defineScript(`
 local call = redis.call
 local lengths = { ${lengths.join(', ')} }
@@ -28,29 +43,42 @@ if ARGV[4] ~= '' then
   cursor, keys, first = page[1], page[2], 1
   budget = budget * 1.25
 end
-local numbers, types, codes, n, last = {}, {}, {}, 0, #keys
+local extras, types, codes, n, last = {}, { 'string' }, {}, 0, #keys
+local names = table.concat(keys, '', first, last)
 for i = first, last do
   local key = keys[i]
   local kind = call('type', key).ok
-  local code = codes[kind]
-  if not code then
-    code = #types
-    codes[kind], types[code + 1] = code, kind
-  end
-  local bytes, from
+  local head, bytes, from
   if kind == 'string' then
-    bytes, from = call('memory', 'usage', key) or -1, stringFrom
+    head, bytes, from = 0, call('memory', 'usage', key) or 0, stringFrom
     budget = budget - 1
   else
-    bytes, from = call('memory', 'usage', key, 'samples', '${SAMPLES}') or -1, collectionFrom
+    head = codes[kind]
+    if not head then
+      head = #types * ${TYPE_UNIT}
+      codes[kind], types[#types + 1] = head, kind
+    end
+    bytes, from = call('memory', 'usage', key, 'samples', '${SAMPLES}') or 0, collectionFrom
     local visits = bytes / ${BYTES_PER_VISIT}
     budget = budget - 1 - (visits < ${SAMPLES} and visits or ${SAMPLES}) / ${VISITS_PER_KEY}
   end
-  numbers[n + 1] = #key * ${MAX_TYPES} + code
-  numbers[n + 2] = bytes
-  numbers[n + 3] = bytes >= from and lengths[kind] and call(lengths[kind], key) or -1
-  numbers[n + 4] = call('pttl', key)
-  n = n + 4
+  if bytes < ${WIDE_BYTES} and #key < ${WIDE_NAME} then
+    head = head + bytes * ${BYTES_UNIT} + #key * ${NAME_UNIT}
+  else
+    head, n = head + ${WIDE}, n + 2
+    extras[n - 1] = bytes
+    extras[n] = #key
+  end
+  if bytes >= from and lengths[kind] then
+    head, n = head + ${COUNTED}, n + 1
+    extras[n] = call(lengths[kind], key)
+  end
+  local ttl = call('pttl', key)
+  if ttl ~= -1 then
+    head, n = head + ${EXPIRES}, n + 1
+    extras[n] = ttl
+  end
+  keys[i] = head
   if budget <= 0 then
     last = i
     break
@@ -58,14 +86,12 @@ for i = first, last do
 end
 local rest = {}
 for i = last + 1, #keys do rest[i - last] = keys[i] end
-local records = struct.pack('<' .. string.rep('d', n), unpack(numbers))
-return { cursor, table.concat(keys, '', first, last), records, types, rest }`)
+local function pack(numbers, from, to)
+  return struct.pack('<' .. string.rep('d', to - from + 1), unpack(numbers, from, to))
+end
+return { cursor, names, pack(keys, first, last), pack(extras, 1, n), types, rest }`)
 
-const RECORD_BYTES = 32
-/** PTTL's answer for a key that does not exist. */
-const GONE = -2
-
-type Reply = [cursor: Buffer, names: Buffer, records: Buffer, types: Buffer[], rest: Buffer[]]
+type Reply = [cursor: Buffer, names: Buffer, heads: Buffer, extras: Buffer, types: Buffer[], rest: Buffer[]]
 
 /** `suffix` is `_ro` for the commands of Redis 7, with which the server itself forbids writes. */
 export async function sizeByScript(redis: Redis, step: Step, suffix: '_ro' | ''): Promise<StepResult> {
@@ -78,28 +104,37 @@ export async function sizeByScript(redis: Redis, step: Step, suffix: '_ro' | '')
     return run('eval', SCRIPT.lua)
   })) as Reply
   const now = Date.now()
-  return { cursor: scan && String(reply[0]), sized: () => decode(reply, db, now), rest: reply[4], refused: 0 }
+  return { cursor: scan && String(reply[0]), sized: () => decode(reply, db, now), rest: reply[5], refused: 0 }
 }
 
-function decode([, names, records, typeNames]: Reply, db: number, now: number): SizedKey[] {
+/** Gives the packed numbers one after another. */
+function readerOf(packed: Buffer): () => number {
+  const view = new DataView(packed.buffer, packed.byteOffset, packed.length)
+  let read = 0
+  return () => view.getFloat64(NUMBER_BYTES * read++, true)
+}
+
+function decode([, names, heads, extras, typeNames]: Reply, db: number, now: number): SizedKey[] {
   const types = typeNames.map(String)
   const text = isAscii(names) ? names.toString('latin1') : undefined
-  const view = new DataView(records.buffer, records.byteOffset, records.length)
+  const nextHead = readerOf(heads)
+  const nextExtra = readerOf(extras)
   const sized: SizedKey[] = []
-  for (let at = 0, start = 0; at < records.length; at += RECORD_BYTES) {
-    const head = view.getFloat64(at, true)
-    const end = start + Math.floor(head / MAX_TYPES)
-    const bytes = view.getFloat64(at + 8, true)
-    const elements = view.getFloat64(at + 16, true)
-    const ttl = view.getFloat64(at + 24, true)
-    if (bytes >= 0 && ttl !== GONE) {
+  for (let left = heads.length / NUMBER_BYTES, start = 0; left > 0; left--) {
+    const head = nextHead()
+    const low = head & (BYTES_UNIT - 1)
+    const bytes = low & WIDE ? nextExtra() : (head - low) / BYTES_UNIT
+    const end = start + (low & WIDE ? nextExtra() : Math.floor(low / NAME_UNIT))
+    const elements = low & COUNTED ? nextExtra() : undefined
+    const ttl = low & EXPIRES ? nextExtra() : undefined
+    if (bytes > 0 && ttl !== GONE) {
       sized.push({
         db,
         key: text === undefined ? wholeKey(names.subarray(start, end)) : text.slice(start, end),
-        type: types[head % MAX_TYPES] as string,
-        elements: elements < 0 ? undefined : elements,
+        type: types[Math.floor(low / TYPE_UNIT) % MAX_TYPES] as string,
+        elements,
         bytes,
-        expiresAt: ttl < 0 ? undefined : now + ttl,
+        expiresAt: ttl === undefined ? undefined : now + ttl,
       })
     }
     start = end
