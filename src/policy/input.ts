@@ -66,6 +66,8 @@ export interface RuleInput extends OverloadInput {
   observe?: boolean
   /** Shows the keys' template in place of their names, everywhere. */
   hide?: boolean
+  /** Translates field and member commands to the buckets of the keys that `heatsink split` has moved. */
+  split?: boolean
   /** Sends every command on these keys to this dedicated Redis. Fixed at start-up. */
   livesOn?: string
   /** Puts the copies on this dedicated Redis. */

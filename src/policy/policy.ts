@@ -15,6 +15,8 @@ export class Policy {
   readonly protects: boolean
   /** Some rule has the proxy hold back the GETs that miss a hot key. */
   readonly rebuilds: boolean
+  /** Some rule has commands translated to buckets. */
+  readonly splits: boolean
   private readonly routes: { rule: Rule; matches: Matcher }[]
   private readonly rules: { rule: Rule; matches: Matcher }[]
   private readonly pins: Matcher[]
@@ -31,6 +33,7 @@ export class Policy {
     this.rules = [...new Set([...this.routes, ...compiled])].filter(({ rule }) => !onlyHides(rule))
     this.protects = this.settings.rules.some(isProtective)
     this.rebuilds = this.settings.rules.some((rule) => rule.rebuild !== undefined)
+    this.splits = this.settings.rules.some((rule) => rule.split)
     this.caches = this.settings.rules.some(
       (rule) => rule.maxStale !== undefined || rule.staleIfError !== undefined,
     )
@@ -50,6 +53,11 @@ export class Policy {
 
   routeOf(key: Key): Rule | undefined {
     return this.routes.find(({ matches }) => matches(key))?.rule
+  }
+
+  /** The key may be split into buckets. */
+  isSplit(key: Key): boolean {
+    return this.splits && this.ruleFor(key)?.split === true
   }
 
   isPinned(key: Key): boolean {

@@ -51,6 +51,7 @@ const rule = section({
   rebuild: z.optional(
     duration.check(z.refine((ms) => ms <= MAX_REBUILD_MS, 'must be at most 10s, since clients wait for it')),
   ),
+  split: flag,
   livesOn: z.optional(pattern('the name of a dedicated Redis')),
   copiesOn: z.optional(pattern('the name of a dedicated Redis')),
 }).check(
@@ -61,6 +62,11 @@ const rule = section({
   z.refine(
     ({ match: _, livesOn, hide: __, ...others }) => livesOn === undefined || isBlank(others),
     'has livesOn beside other remedies; attach the dedicated client, and give those to its own policy',
+  ),
+  z.refine(
+    ({ split, maxStale, staleIfError, breaker, rebuild }) =>
+      !split || isBlank({ maxStale, staleIfError, breaker, rebuild }),
+    'has split beside maxStale, staleIfError, breaker or rebuild; a split key is always read from its buckets, so remove those',
   ),
   z.refine(
     ({ exact, maxStale }) => !exact || maxStale === undefined,

@@ -2,12 +2,13 @@ import type { Random } from '../base/random.ts'
 import { Engine, type Settled } from '../engine/engine.ts'
 import type { Emit } from '../engine/events.ts'
 import type { Form } from '../engine/link.ts'
-import type { Permit } from '../engine/overload/call.ts'
+import type { Answer, Permit } from '../engine/overload/call.ts'
 import type { Policy } from '../policy/policy.ts'
 import type { CommandSpec } from '../redis/commands.ts'
 import { type Argument, toKey } from '../redis/key.ts'
 import type { Request } from '../redis/resp/request-parser.ts'
-import { array, command, isError, type Wire } from '../redis/resp/wire.ts'
+import { array, bulk, command, integer, isError, type Raw, type Wire } from '../redis/resp/wire.ts'
+import { SplitTranslator } from '../structures/translate/translator.ts'
 import { Callers } from './callers.ts'
 import { Slot } from './client.ts'
 import { type Entry, keyOf } from './commands/table.ts'
@@ -31,6 +32,17 @@ export interface LaneHost extends Upstream {
 }
 
 const joined = (value: unknown): Wire => (typeof value === 'string' ? value : array(value as Wire[]))
+
+function encode({ raw, strings }: Answer, protocol: 2 | 3): Wire {
+  const frameOf = (item: Raw): Wire => {
+    if (item === null) return protocol === 3 ? '_\r\n' : '$-1\r\n'
+    if (typeof item === 'number') return integer(item)
+    if (Array.isArray(item)) return array(item.map(frameOf))
+    if (strings === 'status') return `+${item}\r\n`
+    return strings === 'double' && protocol === 3 ? `,${item}\r\n` : bulk(item as Buffer)
+  }
+  return frameOf(raw)
+}
 
 /** The clients with one login, db and protocol. They share connections and an engine, and nothing with others. */
 export class Lane {
@@ -58,6 +70,7 @@ export class Lane {
       random: host.random,
       emit: host.emit,
     })
+    this.engine.gate.translator = new SplitTranslator(this.engine)
   }
 
   /** The ACL user. */
@@ -124,6 +137,13 @@ export class Lane {
     }
     gate.submit([call], 'single', ([verdict]) => {
       if (verdict instanceof Error) return receiver.receive(errorReply(verdict))
+      if (verdict?.answer) {
+        const settling = this.settling([call], receiver, verdict, undefined)
+        return verdict.answer().then(
+          (answer) => settling.receive(encode(answer, this.identity.protocol)),
+          (error) => settling.receive(errorReply(error)),
+        )
+      }
       const sent = gate.unlinks(call) ? { ...request, frame: command('UNLINK', args) } : request
       this.send(entry, sent, receiver, own, verdict)
     })
@@ -182,7 +202,7 @@ export class Lane {
   private formOf(spec: CommandSpec, args: readonly Argument[]): Form | undefined {
     // The reply of a rank WITHSCORE cannot be rebuilt from its value alone.
     if (!spec.read || (args.length > 2 && spec.name.endsWith('rank'))) return undefined
-    return this.forms.get(spec.name)
+    return this.engine.gate.translates(spec, args) ? undefined : this.forms.get(spec.name)
   }
 
   /** Always by node: the engine would otherwise forget the writes that are still under way. */

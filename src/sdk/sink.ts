@@ -22,6 +22,7 @@ import { Collections } from '../structures/collections.ts'
 import { Records } from '../structures/records.ts'
 import { backendOf } from '../structures/shared/backend.ts'
 import { Tallies } from '../structures/tallies.ts'
+import { SplitTranslator } from '../structures/translate/translator.ts'
 import type { Adapter } from './adapter.ts'
 import { createMiddleware, type Middleware, type MiddlewareOptions } from './middleware.ts'
 import { keyArgument, listArgument, type WarmItem, warmTarget } from './warm-items.ts'
@@ -56,6 +57,7 @@ export class Sink extends EventEmitter<Events> {
   readonly document: Records['document']
   readonly #adapter: Adapter
   readonly #engine: Engine
+  readonly #translator: SplitTranslator
   #gateway: Gateway | undefined
   readonly #cleanUps: (() => void)[] = []
 
@@ -81,6 +83,8 @@ export class Sink extends EventEmitter<Events> {
       this.#cleanUp()
       throw error
     }
+    this.#translator = new SplitTranslator(this.#engine)
+    this.#engine.gate.translator = this.#translator
     const readThrough = new ReadThrough(this.#engine)
     this.fetch = readThrough.fetch.bind(readThrough)
     this.fetchMany = readThrough.fetchMany.bind(readThrough)
@@ -239,7 +243,7 @@ export class Sink extends EventEmitter<Events> {
 
   /** Restores the client and leaves it open. Reads under way are still answered, and accepted writes stored. */
   async close(): Promise<void> {
-    const drained = backendOf(this.#engine).close()
+    const drained = Promise.all([backendOf(this.#engine).close(), this.#translator.close()])
     if (!this.#engine.closed) this.#engine.close()
     this.#gateway?.close()
     this.#cleanUp()

@@ -1,6 +1,7 @@
 import type { Rule } from '../../policy/schema.ts'
 import type { CommandSpec } from '../../redis/commands.ts'
 import type { Argument, Key } from '../../redis/key.ts'
+import type { Raw } from '../../redis/resp/wire.ts'
 import type { Link } from '../link.ts'
 
 /** A command that the gate is to judge. */
@@ -28,6 +29,24 @@ export interface Permit {
   done?: (error?: Error) => void
   /** The dedicated Redis where its keys live. */
   via?: Link
+  /** The command must not be sent. Call this at once instead: it carries the command out, and counts it. */
+  answer?: () => Promise<Answer>
+}
+
+/** The reply that Redis would have given. */
+export interface Answer {
+  raw: Raw
+  /** How the protocol marks its strings, if not as bulk strings. */
+  strings?: 'status' | 'double'
+}
+
+/** Carries out commands on the keys of rules with `split`. */
+export interface Translator {
+  /** Some command is being carried out. */
+  readonly busy: boolean
+  concerns(call: Call): boolean
+  /** For calls that pass or fail together. Undefined while they must wait; it drains the gate when that ends. */
+  admit(calls: readonly Call[], batch: Batch, ordersAll: boolean): Verdict | undefined
 }
 
 export type Verdict = Permit | Error

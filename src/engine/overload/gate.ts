@@ -7,7 +7,7 @@ import { type Argument, type Key, toKey } from '../../redis/key.ts'
 import type { Engine } from '../engine.ts'
 import { request } from '../link.ts'
 import { Breakers } from './breakers.ts'
-import type { Batch, Call, Permit, Verdict } from './call.ts'
+import type { Batch, Call, Permit, Translator, Verdict } from './call.ts'
 import { Deadlines } from './deadlines.ts'
 import { inspect } from './guard.ts'
 import { Holding, MAX_HELD } from './holding.ts'
@@ -24,10 +24,12 @@ const INSPECTS = /^(object|memory|xinfo)$/
 
 /**
  * Where a rule can refuse, delay or redirect a command: limits, breakers, guards, degraded keys and keys that
- * live elsewhere. While no rule asks for any of that, `active` is false and nothing passes through here.
+ * live elsewhere or in buckets. While no rule asks for any of that, `active` is false and nothing passes through here.
  */
 export class Gate implements TicketHost {
   active = false
+  /** Installed by whoever makes the engine, since buckets belong to a layer above it. */
+  translator: Translator | undefined
   readonly keepsOrder = true
   readonly judge: Judge
   readonly breakers: Breakers
@@ -83,10 +85,18 @@ export class Gate implements TicketHost {
       this.doomed ||
       (spec.name === 'keys' && call.judged) ||
       routes.concerns(call) ||
+      this.translator?.concerns(call) ||
+      (this.translator?.busy && changesSession(spec)) ||
       this.holding.blocks(call.keys, changesSession(spec))
     if (RESIZES.test(spec.name)) for (const key of call.keys) this.sizes.forget(key)
     if (spec.effect === 'everything') this.sizes.forget(null)
     return concerned ? call : undefined
+  }
+
+  /** A read that names a key under `split` goes on as a command, so that it is never shared or cached. */
+  translates(spec: CommandSpec, args: readonly Argument[]): boolean {
+    const { policy } = this.engine
+    return policy.splits && keysOf(spec, args).some((key) => policy.isSplit(key))
   }
 
   describe(spec: CommandSpec, args: readonly Argument[], own = false): Call {
@@ -224,7 +234,12 @@ export class Gate implements TicketHost {
 
   private update(): void {
     this.active =
-      this.judging || this.holding.size > 0 || this.doomed !== undefined || this.engine.routes.inUse
+      this.judging ||
+      this.holding.size > 0 ||
+      this.doomed !== undefined ||
+      this.engine.routes.inUse ||
+      this.engine.policy.splits ||
+      this.translator?.busy === true
   }
 
   /** In a MULTI that is sent command by command, one refusal turns the EXEC into a DISCARD. */
@@ -249,7 +264,7 @@ export class Gate implements TicketHost {
 }
 
 function isSent(verdict: Verdict): verdict is Permit {
-  return !(verdict instanceof Error) && !verdict.via
+  return !(verdict instanceof Error) && !verdict.via && !verdict.answer
 }
 
 function inspectedKeys({ name }: CommandSpec, [, key]: readonly Argument[]): Key[] {

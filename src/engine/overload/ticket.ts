@@ -1,10 +1,11 @@
 import type { Key } from '../../redis/key.ts'
-import type { Batch, Call, Permit, Verdict } from './call.ts'
+import type { Batch, Call, Permit, Translator, Verdict } from './call.ts'
 import type { Held, Obstacle } from './holding.ts'
 import type { Judge, Need, Wait } from './judge.ts'
 
 export interface TicketHost {
   judge: Judge
+  readonly translator?: Translator | undefined
   /** The calls are commands on one connection, whose order matters. */
   readonly keepsOrder: boolean
   /** That connection is under WATCH or inside MULTI. */
@@ -95,8 +96,12 @@ export class Ticket implements Held {
   private judge(calls: readonly Call[], needs: Need[], now: number): Verdict | undefined {
     const routed = this.host.route(calls, this.batch)
     if (!routed || routed instanceof Error || routed.via) return routed
+    const { translator } = this.host
+    const admitted = translator ? translator.admit(calls, this.batch, this.mustOrderAll) : routed
+    if (!admitted || admitted instanceof Error) return admitted
     const outcome = this.host.judge.decide(calls, needs, this.low, now)
-    if (outcome instanceof Error || !('for' in outcome)) return outcome
+    if (outcome instanceof Error) return outcome
+    if (!('for' in outcome)) return admitted.answer ? { ...outcome, ...admitted } : outcome
     if (outcome.for === 'tokens' && (outcome.delay !== undefined || outcome.need.limit.over === 'wait'))
       return this.overLimit(outcome, now)
     // A size or a lease is on its way. Nobody asked for this wait, so it must not change the order of anything.

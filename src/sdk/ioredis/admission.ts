@@ -4,6 +4,7 @@ import type { Call, Permit, Verdict } from '../../engine/overload/call.ts'
 import { answerWith, type Substitute } from '../../engine/overload/degrader.ts'
 import { OverloadError } from '../../engine/overload/errors.ts'
 import type { CommandSpec } from '../../redis/commands.ts'
+import { asParsed } from './answers.ts'
 import type { IoredisLink } from './link.ts'
 import { onSettled, settleWith } from './settle.ts'
 import type { Client, Command } from './types.ts'
@@ -38,6 +39,14 @@ export function applicant(engine: Engine, command: Command, call: Call, form: Fo
       }
       const { done } = verdict
       if (done) onSettled(command, (ok, outcome) => done(ok ? undefined : (outcome as Error)))
+      if (verdict.answer) {
+        const link = engine.link as IoredisLink
+        verdict
+          .answer()
+          .then((answer) => command.resolve(asParsed(answer, link.connectionFor(call.keys[0] ?? ''))))
+          .catch((error) => command.reject(error))
+        return false
+      }
       if (form && engine.lastKnown.inUse && engine.session.plain) {
         const sentAt = engine.clock.now()
         onSettled(command, (ok, raw) => ok && engine.lastKnown.remember(form, call.args, raw, sentAt))

@@ -147,7 +147,8 @@ export class CommandTap {
     const mayBeHot = engine.reader.seesAll || (engine.hotKeys.size > 0 && engine.hotKeys.get(toKey(key)))
     const form = mayBeHot && this.formOf(command)
     const offered = form && form.spec.name !== 'mget' && !engine.routes.takes(form, command.args)
-    const answer = offered && engine.reader.offer(form, command.args)
+    const answer =
+      offered && !engine.gate.translates(form.spec, command.args) && engine.reader.offer(form, command.args)
     if (!answer) return false
     settleWith(command, answer)
     return true

@@ -52,8 +52,7 @@ export class IoredisLink implements Link {
       }
     }
     this.forms = new Forms(this.Command, (key) => {
-      const connection =
-        this.connectionTo(this.nodeOf(key)) ?? (isCluster(client) ? client.nodes()[0] : client)
+      const connection = this.connectionFor(key)
       return connection?.condition ?? connection?.options
     })
   }
@@ -186,6 +185,14 @@ export class IoredisLink implements Link {
     return isRead
       ? builtinMethod(client, 'exists').call(client, name)
       : builtinMethod(client, 'evalsha').call(client, name, 1, name)
+  }
+
+  /** A connection whose options and protocol decide the shape of a reply for this key. */
+  connectionFor(key: Key): Client | undefined {
+    const { client } = this
+    const own = this.connectionTo(this.nodeOf(key))
+    if (!isCluster(client) || own?.condition) return own
+    return client.nodes().find(({ condition }) => condition) ?? own ?? client.nodes()[0]
   }
 
   private connectionTo(node: string): Client | undefined {

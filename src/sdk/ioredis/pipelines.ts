@@ -97,7 +97,22 @@ export function hookPipelines(
     return rest.then((answers) => merge(results, answers))
   }
 
+  /** A call that the translator has to do with goes by itself, since it may have to wait for those before it. */
   function admit(
+    commands: readonly Command[],
+    calls: readonly Call[],
+    create: () => Pipeline,
+  ): Promise<PipelineResult[]> {
+    const apart = calls.map((call) => engine.gate.translator?.concerns(call))
+    if (!apart.includes(true)) return admitTogether(commands, calls, create)
+    const starts = [...calls.keys()].filter((at) => at === 0 || apart[at] || apart[at - 1])
+    const runs = starts.map((start, at) =>
+      admitTogether(commands.slice(start, starts[at + 1]), calls.slice(start, starts[at + 1]), create),
+    )
+    return Promise.all(runs).then((results) => results.flat())
+  }
+
+  function admitTogether(
     commands: readonly Command[],
     calls: readonly Call[],
     create: () => Pipeline,

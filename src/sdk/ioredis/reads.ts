@@ -36,7 +36,7 @@ export function hookReads(client: Client, hooks: Hooks, engine: Engine, link: Io
       const keys = form.spec.read.multiKey ? args.length : 1
       for (let i = 0; i < keys; i++) args[i] = link.prefixed(args[i] as Argument)
     }
-    if (engine.routes.takes(form, args)) return undefined
+    if (engine.routes.takes(form, args) || engine.gate.translates(form.spec, args)) return undefined
     const answer = reader.offer(form, args)
     return answer && withCallback(answer, callback)
   }

@@ -52,6 +52,8 @@ export interface Client extends EventEmitter {
     name?: string
     sentinels?: unknown
     keyPrefix?: string | Buffer
+    stringNumbers?: boolean
+    replyMapping?: string
     scaleReads?: unknown
     enableAutoPipelining?: boolean
     autoPipeliningIgnoredCommands?: string[]
