@@ -39,9 +39,10 @@ local left = redis.call('PTTL', KEYS[1])
 local at = 6
 while at <= #ARGV do
   local key, taken = keyOf(count), math.min(size - count % size, #ARGV - at + 1)
-  if count % size == 0 then redis.call('DEL', key) end
   redis.call('RPUSH', key, unpack(ARGV, at, at + taken - 1))
-  if left >= 0 then redis.call('PEXPIRE', key, string.format('%d', left + 1)) end
+  -- Not DEL first: while the slot migrates, Redis would refuse to make the key again.
+  if count % size == 0 then redis.call('LTRIM', key, -taken, -1) end
+  if left >= 0 then redis.call('PEXPIRE', key, string.format('%d', left + 1)) else redis.call('PERSIST', key) end
   count, at = count + taken, at + taken
 end
 return { count, 1 }`)
