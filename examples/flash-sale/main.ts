@@ -1,7 +1,8 @@
-// 20,000 buyers race for 1,000 units. After `npm run build`: npx tsx examples/flash-sale/main.ts <redis-url>
+// 20,000 buyers race for 1,000 units. Run: npx tsx examples/flash-sale/main.ts <redis-url>
 import { randomUUID } from 'node:crypto'
 import { Redis } from 'ioredis'
-import { attach } from 'redis-heatsink'
+// In an application, import from 'redis-heatsink'.
+import { attach } from '../../src/index.ts'
 import { memoryOrders } from './memory-orders.ts'
 import { FlashSale } from './sale.ts'
 

@@ -1,4 +1,4 @@
-import type { Stock } from 'redis-heatsink'
+import type { Stock } from '../../src/index.ts'
 
 /** The shop's database, which has the last word on what was sold. */
 export interface Orders {

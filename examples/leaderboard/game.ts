@@ -1,4 +1,4 @@
-import type { Leaderboard, Sink, Standing } from 'redis-heatsink'
+import type { Leaderboard, Sink, Standing } from '../../src/index.ts'
 
 /** A game with an all-time board of total points, and a daily top 100 of single rounds. */
 export class Game {

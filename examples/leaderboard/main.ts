@@ -1,7 +1,8 @@
-// 5,000 players play 50,000 rounds. After `npm run build`: npx tsx examples/leaderboard/main.ts <redis-url>
+// 5,000 players play 50,000 rounds. Run: npx tsx examples/leaderboard/main.ts <redis-url>
 import { randomInt, randomUUID } from 'node:crypto'
 import { Redis } from 'ioredis'
-import { attach } from 'redis-heatsink'
+// In an application, import from 'redis-heatsink'.
+import { attach } from '../../src/index.ts'
 import { Game } from './game.ts'
 
 const url = process.argv[2]
