@@ -193,3 +193,15 @@ test('the record of a leaderboard is not removed from under its buckets', async 
   await sink.leaderboard('board', { ranges: [5] }).set('ann', 1)
   await expect(removeKey(redis, 'board', undefined)).rejects.toThrow(/call delete\(\)/)
 })
+
+test.each([['remove'], ['split', '--buckets', '2']])(
+  '%s refuses a bucket of a split key',
+  async (name, ...flags) => {
+    const { sink, redis } = attachForTest(await connect(Redis, server))
+    await sink.hash('big', { buckets: 2 }).set('field', 'value')
+    const [bucket] = await redis.keys('heatsink:split:*:big:*:[0-9]')
+    const { code, stderr } = await heatsink(name, server.url, bucket, ...flags, '--yes')
+    expect([code, stderr]).toEqual([1, expect.stringContaining('is part of the split key big')])
+    expect(await sink.hash('big').get('field')).toBe('value')
+  },
+)

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { connect } from '../../inspect/connect/connect.ts'
 import { showKey, visible } from '../../inspect/scan/text.ts'
 import { type Key, parseKey, printKey, toArgument } from '../../redis/key.ts'
+import { refuseBucket } from '../../structures/buckets/marker.ts'
 import { patient, type Sender } from '../../structures/buckets/sender.ts'
 import { planRemove, remove } from '../../structures/prune/remove.ts'
 import { elementsOf, type Steering, type Survey } from '../../structures/prune/survey.ts'
@@ -90,7 +91,9 @@ function runJob(
     const deployment = await connect(url, connectionOf(flags))
     const live = new LiveOutput(process.stderr)
     try {
-      const job = await plan(patient(senderOn(await deployment.client())), key)
+      const sender = patient(senderOn(await deployment.client()))
+      await refuseBucket(sender, key)
+      const job = await plan(sender, key)
       if (job) {
         say(describe(key, job.found))
         for (const line of job.plan) say(line)

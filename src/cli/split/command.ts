@@ -3,6 +3,7 @@ import { connect, type Deployment } from '../../inspect/connect/connect.ts'
 import { showKey } from '../../inspect/scan/text.ts'
 import { type Key, MAX_KEY_LENGTH, parseKey, printKey } from '../../redis/key.ts'
 import { slotOf } from '../../redis/slots.ts'
+import { refuseBucket } from '../../structures/buckets/marker.ts'
 import type { Sender } from '../../structures/buckets/sender.ts'
 import { invalid } from '../../structures/shared/checks.ts'
 import { clientSender } from '../../structures/split/client-sender.ts'
@@ -47,6 +48,7 @@ export function splitCommand(url: string, given: string, flags: Flags): Promise<
     const deployment = await connect(url, connectionOf(flags))
     try {
       const sender = clientSender(await deployment.client())
+      await refuseBucket(sender, key)
       const say = (...lines: string[]): void => void (flags.json || console.log(lines.join('\n')))
       const run = { deployment, sender, key, name: showKey(printKey(key)), flags, signal, say }
       const report = await (flags.restore ? restore(run) : planAndSplit(run))

@@ -1,4 +1,5 @@
 import { type Key, printKey } from '../../redis/key.ts'
+import { splitOwnerOf } from '../../redis/split-owner.ts'
 import { DEFAULT_THRESHOLDS, type Measured } from './grade.ts'
 import { matchFor, shellQuote, showKey } from './text.ts'
 import type { Remedy } from './types.ts'
@@ -9,7 +10,6 @@ const HEADROOM = 0.8
 
 /** Copies and the parts of structures, behind any `keyPrefix`. A command on one part would break the whole. */
 const OWN_KEY = /heatsink:(?:[a-z]+:)?\{/
-const BUCKET = /^heatsink:split:\{[^}]+\}:(.*):[\w-]{16}:\d+$/s
 
 /** By type: the commands that read all of it, those that read a page, and a better model. */
 const COLLECTIONS: Record<string, [whole: string, paged: string, remodel: string]> = {
@@ -121,7 +121,7 @@ export function remediesFor(target: RemedyTarget, url?: string, limits = DEFAULT
 /** The one remedy for a key that Heatsink itself keeps, and nothing for any other. */
 export function ownKeyRemedy(target: RemedyTarget, url?: string): Remedy | undefined {
   if (!OWN_KEY.test(target.key)) return undefined
-  const [, key] = BUCKET.exec(target.key) ?? []
+  const key = splitOwnerOf(target.key)
   if (key === undefined) {
     const advice =
       'Heatsink keeps it for the key or structure that it names. Make that smaller, and leave this key alone.'

@@ -1,6 +1,7 @@
 import { HeatsinkError } from '../../base/errors.ts'
-import { type Argument, type Key, printKey } from '../../redis/key.ts'
+import { type Argument, type Key, printKey, toKey } from '../../redis/key.ts'
 import { defineScript } from '../../redis/script.ts'
+import { splitOwnerOf } from '../../redis/split-owner.ts'
 import { generationsOf, type Layout, MARKER_START, Names, parseLayout } from './layout.ts'
 import { NOW } from './lua.ts'
 import type { Sender } from './sender.ts'
@@ -146,4 +147,13 @@ export async function keysOfSplit(
       ...(markerLost ? [names.record] : marker.keys),
     ],
   }
+}
+
+/** Changing one bucket by its own name would damage the collection. One that no marker names any more is free. */
+export async function refuseBucket(sender: Sender, key: Key): Promise<void> {
+  const owner = splitOwnerOf(key)
+  const split = owner === undefined ? undefined : await keysOfSplit(sender, owner)
+  if (owner === undefined || !split?.all.some((name) => toKey(name) === key)) return
+  const message = `${printKey(key)} is part of the split key ${printKey(owner)}; name that key instead.`
+  throw new HeatsinkError('INVALID_ARGUMENT', message)
 }
