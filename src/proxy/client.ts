@@ -77,7 +77,7 @@ export class Client implements Flushable {
       .on('drain', () => this.schedule())
       .on('end', () => this.finish('ending'))
       .on('error', noop)
-      .on('close', () => this.destroy())
+      .on('close', () => this.left())
   }
 
   get bufferedBytes(): number {
@@ -139,6 +139,7 @@ export class Client implements Flushable {
   flush(): void {
     this.scheduled = false
     if (this.state === 'closed') return
+    if (this.socket.destroyed) this.out = ''
     // While the socket is backed up, joining costs nothing, and a write would copy.
     if (this.out !== '' && !this.socket.writableNeedDrain) {
       this.socket.write(this.out, 'latin1')
@@ -214,7 +215,16 @@ export class Client implements Flushable {
     if (this.dispatcher.blocked && this.state !== 'quitting') this.destroy()
     if (this.isClosed || this.pending > 0 || this.out !== '' || this.socket.writableNeedDrain) return
     if (this.state === 'draining' && (this.parser.size > 0 || this.dispatcher.inTransaction)) return
-    this.socket.destroySoon()
+    if (this.socket.destroyed) this.destroy()
+    else this.socket.destroySoon()
+  }
+
+  /** Redis runs a pipeline that it has read even if the sender is gone, so the window must not cut it short. */
+  private left(): void {
+    const { size } = this.parser
+    const hasInput = size > 0 || this.stalled !== undefined
+    if (hasInput && size <= limits.LEFTOVER_BYTES && this.state !== 'quitting') this.finish('ending')
+    else this.destroy()
   }
 
   /** A fault in the proxy costs one connection, not all of them. */

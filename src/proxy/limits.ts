@@ -11,6 +11,8 @@ export const UNAUTHENTICATED_MS = 60_000
 export const SHARED_REQUEST_BYTES: number = MB
 /** Input is read while replies back up, since many clients write a whole pipeline before they read. */
 export const INPUT_BYTES: number = REQUEST.bytes + MB
+/** So much of a departed client's input still runs. A longer backlog could overtake its next connection. */
+export const LEFTOVER_BYTES: number = 64 * 1024
 /** Over this much unread output, a client's commands wait. */
 export const OUTPUT_BYTES: number = MB
 /** A client has as many commands under way as should give this much in replies, within the bounds below. */

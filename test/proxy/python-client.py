@@ -7,6 +7,7 @@ from redis.cluster import RedisCluster
 port = int(sys.argv[1])
 client = redis.Redis("127.0.0.1", port, client_name="python")
 assert client.set("py:a", b"\xff\r\n") and client.mget("py:a", "py:b") == [b"\xff\r\n", None]
+assert client.client_info()["name"] == "python"
 
 
 def increment(pipe):

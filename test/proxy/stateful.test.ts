@@ -4,7 +4,7 @@ import { CACHE_ALL, serverForFile } from '../support/attached.ts'
 import { manualClock } from '../support/clock.ts'
 import { until } from '../support/until.ts'
 import { startWire } from '../support/wire.ts'
-import { dial, OK, proxyFor } from './support.ts'
+import { dial, frameOf, OK, proxyFor } from './support.ts'
 
 const server = await serverForFile({ args: ['--busy-reply-threshold', '5'] })
 const blocked = (count: number) =>
@@ -56,6 +56,23 @@ it.each(['end', 'resetAndDestroy'])(
     expect(await server.call('llen', 'jobs')).toBe(1)
   },
 )
+
+it('runs the whole pipeline of a client that left without reading', async () => {
+  const front = await proxyFor(server.url)
+  const client = await front.client()
+  client.socket.write(frameOf('INCR n').repeat(700), () => client.socket.destroy())
+  await until(() => front.proxy.clients.size === 0)
+  await until(async () => Number(await server.call('get', 'n')) === 700)
+})
+
+it.each([
+  ['MULTI', 'RESET x', 'SET k 1', 'EXEC', 'EXISTS k'],
+  ['HELLO 3.0', 'HELLO 0x3', 'GET k'],
+  ['CLIENT', 'CLIENT ID x', 'CLIENT GETNAME x', 'CLIENT INFO x'],
+])('refuses a malformed command as Redis does: %s, %s', async (...lines) => {
+  const [client, direct] = [await (await proxyFor(server.url)).client(), await dial(server)]
+  expect(await client.all(...lines)).toEqual(await direct.all(...lines))
+})
 
 describe.each([2, 3])('RESP%i', (protocol) => {
   it('subscribes with the bytes that Redis gives', async () => {

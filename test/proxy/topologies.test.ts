@@ -160,3 +160,9 @@ it('reports a write whose reply was lost, and never sends it again', async () =>
   wire.accept()
   await expect.poll(() => client.value('GET n')).toBe('1')
 })
+
+it('does not let one node of a cluster answer SCRIPT KILL for all', async () => {
+  const client = await (await proxyFor(url)).client()
+  for (const reply of await client.all('SCRIPT KILL', 'FUNCTION KILL'))
+    expect(reply).toMatch(/connect to the node/)
+})

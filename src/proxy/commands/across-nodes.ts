@@ -11,6 +11,7 @@ import {
   isError,
   parseReply,
   type Raw,
+  verbatim,
   type Wire,
 } from '../../redis/resp/wire.ts'
 import { slotOf } from '../../redis/slots.ts'
@@ -51,6 +52,8 @@ const ON_EVERY_NODE: Record<string, Merge> = {
 const SPLITS = new Set(['mget', 'del', 'unlink', 'exists', 'touch'])
 /** Without a key, anything else would reach one node and pass for the whole cluster. */
 const SAME_ON_ANY_NODE = /^(config get|acl (whoami|cat|genpass)|lolwut|module list)/
+/** The first node would say that nothing is running, while another stays stuck. */
+const ABOUT_ONE_NODE = /^(script|function) kill$/
 
 /** False if it must wait for the client's earlier replies. `own` keeps it off the shared connections. */
 export function runAcrossNodes(
@@ -79,7 +82,10 @@ export function runAcrossNodes(
           ? scan(lane, args)
           : info(lane, request),
     )
-  } else if (keyless && entry.way === 'own' && !spec.blocks && !SAME_ON_ANY_NODE.test(whole)) {
+  } else if (
+    ABOUT_ONE_NODE.test(whole) ||
+    (keyless && entry.way === 'own' && !spec.blocks && !SAME_ON_ANY_NODE.test(whole))
+  ) {
     client.reply(refusal(name, 'each node of a cluster has its own answer, so connect to the node'))
   } else if (own) session.sendOwn(lane, entry, request)
   else lane.run(entry, request, client.expect())
@@ -171,5 +177,5 @@ async function info({ router, identity }: Lane, { frame }: Request): Promise<Wir
   const reply = await router.connectionTo(router.map.nodeOf(undefined)).ask(frame)
   if (isError(reply)) return reply
   const text = String(parseReply(reply)).replace(/^(\w+_mode:)cluster/m, '$1standalone')
-  return identity.protocol === 2 ? bulk(text) : `=${bulk(`txt:${text}`).slice(1)}`
+  return verbatim(identity.protocol, text)
 }

@@ -4,7 +4,7 @@ import { array, bulk, integer, type Wire } from '../../redis/resp/wire.ts'
 import { SLOT_COUNT, slotOf } from '../../redis/slots.ts'
 import type { Session } from '../session.ts'
 import { addressOf } from '../upstream/topology.ts'
-import { refusal, subcommandOf } from './table.ts'
+import { refusal, subcommandOf, wrongArity } from './table.ts'
 
 const STATE = Object.entries({
   state: 'ok',
@@ -50,8 +50,8 @@ export function clusterReply({ client, host: { announce }, identity }: Session, 
     case 'myid':
       return bulk(id)
     case 'keyslot':
-      return integer(slotOf(toKey(args[1] ?? '')))
+      return args.length === 2 ? integer(slotOf(toKey(args[1] as Argument))) : wrongArity('cluster|keyslot')
     default:
-      return refusal('this CLUSTER command', 'manage the cluster on its own nodes')
+      return refusal(`cluster ${subcommandOf(args).slice(0, 32)}`, 'manage the cluster on its own nodes')
   }
 }

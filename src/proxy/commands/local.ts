@@ -1,7 +1,7 @@
 /** The commands about a connection itself, which the proxy answers. */
 import type { Argument } from '../../redis/key.ts'
 import type { Request } from '../../redis/resp/request-parser.ts'
-import { array, bulk, failure, integer, isError, OK, type Wire } from '../../redis/resp/wire.ts'
+import { array, bulk, failure, integer, isError, OK, verbatim, type Wire } from '../../redis/resp/wire.ts'
 import type { Lane } from '../lane.ts'
 import type { Session } from '../session.ts'
 import type { Identity } from '../upstream/connection.ts'
@@ -42,8 +42,9 @@ async function change(session: Session, to: Partial<Identity>, reply: (hello: Wi
 }
 
 function hello(session: Session, [version, ...options]: Argument[]): Wire | Promise<Wire> {
+  if (version !== undefined && !/^(0|-?[1-9]\d*)$/.test(String(version)))
+    return failure('ERR Protocol version is not an integer or out of range')
   const protocol = version === undefined ? session.identity.protocol : Number(version)
-  if (!Number.isInteger(protocol)) return failure('ERR Protocol version is not an integer or out of range')
   if (protocol !== 2 && protocol !== 3) return failure('NOPROTO unsupported protocol version')
   let { login } = session.identity
   let name: Argument = session.name
@@ -62,9 +63,17 @@ function hello(session: Session, [version, ...options]: Argument[]): Wire | Prom
   })
 }
 
+/** The parsers of some clients, such as redis-py, fail without these. The proxy does not measure them. */
+const UNMEASURED = 'age idle sub psub qbuf qbuf-free argv-mem obl oll omem tot-mem'
+  .split(' ')
+  .map((field) => `${field}=0`)
+  .join(' ')
+
 function client(session: Session, args: Argument[], request: Request): Wire | undefined {
   const [subcommand, value] = [subcommandOf(args), args[1]]
   const lane = session.lane as Lane
+  if (args.length === 0) return wrongArity('client')
+  if (args.length > 1 && /^(id|getname|info)$/.test(subcommand)) return wrongArity(`client|${subcommand}`)
   if (subcommand === 'id') return integer(session.id)
   if (subcommand === 'setinfo') return OK
   if (subcommand === 'getname')
@@ -78,8 +87,9 @@ function client(session: Session, args: Argument[], request: Request): Wire | un
   if (subcommand === 'info') {
     const { remoteAddress, remotePort } = session.client.socket
     const { db, protocol } = lane.identity
-    return bulk(
-      `id=${session.id} addr=${remoteAddress}:${remotePort} name=${session.name} db=${db} user=${lane.user} resp=${protocol}\n`,
+    return verbatim(
+      protocol,
+      `id=${session.id} addr=${remoteAddress}:${remotePort} name=${session.name} db=${db} multi=-1 ${UNMEASURED} user=${lane.user} resp=${protocol}\n`,
     )
   }
   if (subcommand !== 'list')
@@ -124,7 +134,8 @@ const HANDLERS: Record<string, Handler> = {
     client.finish('quitting')
     return OK
   },
-  async reset(session) {
+  async reset(session, args) {
+    if (args.length > 0) return session.transaction.spoil(wrongArity('reset'))
     session.close()
     session.name = ''
     session.identity = session.firstIdentity

@@ -80,3 +80,7 @@ export function parseReply(frame: Wire): Raw {
   }
   return next()
 }
+
+/** Text for people to read, which has a type of its own in RESP3. */
+export const verbatim = (protocol: number, text: string): Wire =>
+  protocol === 2 ? bulk(text) : `=${bulk(`txt:${text}`).slice(1)}`
