@@ -1,3 +1,5 @@
+import { execFile } from 'node:child_process'
+import { promisify } from 'node:util'
 import { describe, expect, it } from 'vitest'
 import { forTest } from '../faults/scene.ts'
 import { CACHE_ALL, serverForFile } from '../support/attached.ts'
@@ -72,6 +74,18 @@ it.each([
 ])('refuses a malformed command as Redis does: %s, %s', async (...lines) => {
   const [client, direct] = [await (await proxyFor(server.url)).client(), await dial(server)]
   expect(await client.all(...lines)).toEqual(await direct.all(...lines))
+})
+
+it('refuses to watch a key once it is split', async () => {
+  const front = await proxyFor(server.url, { rules: [{ match: 'h', split: true }] })
+  const [a, b] = [await front.client('HSET h f 1'), await front.client()]
+  expect(await a.ask('WATCH h')).toBe(OK)
+  await b.ask('HSET h f 2')
+  expect(await a.all('MULTI', 'EXEC')).toEqual([OK, '*-1\r\n'])
+  const args = ['--import', 'tsx', 'src/cli/main.ts', 'split', server.url, 'h', '--buckets', '2', '--yes']
+  await promisify(execFile)(process.execPath, args)
+  expect(await a.ask('WATCH other h')).toMatch(/^-LAYOUT_CONFLICT/)
+  expect(await a.value('HGET h f')).toBe('2')
 })
 
 describe.each([2, 3])('RESP%i', (protocol) => {

@@ -19,6 +19,17 @@ const CROSS_SLOT = failure(
 const TOO_LARGE = failure(`ERR A transaction has at most ${REQUEST.bytes} bytes through the proxy`)
 const ON_ONE_NODE = /^(flushall|flushdb|keys|scan|dbsize|randomkey|script|function)$/
 
+/** The refusal of a WATCH on a split key, whose members change in buckets that it would not see. */
+function unwatchable({ engine: { gate } }: Lane, { spec, args }: Issued): Promise<Wire | undefined> {
+  return new Promise((resolve) =>
+    gate.submit([gate.describe(spec, args)], 'single', ([verdict]) => {
+      if (verdict instanceof Error) return resolve(errorReply(verdict))
+      verdict?.done?.(undefined)
+      resolve(undefined)
+    }),
+  )
+}
+
 /**
  * WATCH and MULTI, on one of the client's own connections. On a cluster the first key decides which, so MULTI
  * and the commands before that key are held back.
@@ -97,6 +108,12 @@ export class Transaction {
   private async watch(lane: Lane, entry: Entry, { args, frame }: Request): Promise<Wire> {
     if (this.isQueueing) return failure('ERR WATCH inside MULTI is not allowed')
     const keys = routingKeys(entry, args)
+    const split =
+      keys.some((key) => lane.engine.policy.isSplit(key)) &&
+      (await unwatchable(lane, { spec: entry.spec, args }))
+    if (split) return split
+    // The client may have left meanwhile, and nothing would close a new connection.
+    if (this.session.client.isClosed) return OK
     const reply = this.fits(lane, keys) ? this.unredirected(await this.pin(keys[0]).ask(frame)) : CROSS_SLOT
     this.watching ||= !isError(reply)
     if (!this.watching) this.forget()
