@@ -1,4 +1,5 @@
 import type { Key } from '../redis/key.ts'
+import { splitOwnerOf } from '../redis/split-owner.ts'
 import { compileGlob, escapeGlob, type Matcher } from './glob.ts'
 import { type Origin, onlyHides, parseSettings, type Rule, type Settings } from './schema.ts'
 
@@ -67,7 +68,10 @@ export class Policy {
 
   /** The glob that hides this key's name. Any rule can hide, so that an earlier rule never exposes a name. */
   hiddenBy(key: Key): string | undefined {
-    return this.hidden.find(({ matches }) => matches(key))?.rule.match
+    if (this.hidden.length === 0) return undefined
+    // A bucket's name holds that of its split key.
+    const owner = splitOwnerOf(key) ?? key
+    return this.hidden.find(({ matches }) => matches(key) || matches(owner))?.rule.match
   }
 
   /** A placeholder stands for one or more characters, none of them a colon. */

@@ -105,8 +105,6 @@ export class Sink extends EventEmitter<Events> {
     this.document = records.document.bind(records)
     this.#cleanUps.push(
       () => readThrough.close(),
-      () => tallies.close(),
-      () => collections.close(),
       adapter.install(this.#engine, () => void this.close()),
       onClose,
     )

@@ -36,11 +36,6 @@ export class Collections {
     return this.open('set', this.sets, SplitSet, key, options)
   }
 
-  /** Resolves once the calls made so far have settled. */
-  close(): Promise<void> {
-    return this.backend.close()
-  }
-
   private open<Handle extends object>(
     kind: Kind,
     handles: Handles<Handle>,

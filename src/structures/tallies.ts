@@ -42,9 +42,4 @@ export class Tallies {
       () => new Leaderboard(seriesOf(this.backend, key, settings)),
     )
   }
-
-  /** Sends the calls that were accepted, and resolves when they have settled. */
-  close(): Promise<void> {
-    return this.backend.close()
-  }
 }

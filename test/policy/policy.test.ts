@@ -72,3 +72,9 @@ test('a placeholder stands for one whole part of a key', () => {
     false,
   ])
 })
+
+test('a rule that hides a key hides its buckets', () => {
+  const policy = new Policy({ rules: [{ match: 'session:*', hide: true }] })
+  expect(policy.hiddenBy('heatsink:split:{7}:session:secret:AAAAAAAAAAAAAAAA:3:state')).toBe('session:*')
+  expect(policy.hiddenBy('heatsink:split:{7}:cart:1:AAAAAAAAAAAAAAAA:3')).toBeUndefined()
+})
