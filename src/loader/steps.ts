@@ -12,7 +12,9 @@ import { after } from './waiting.ts'
 export function attempt<T>(engine: Engine, key: Key, plan: Plan, reply: Promise<T>): Promise<T | undefined> {
   const rule = engine.policy.ruleFor(key)
   const protects = rule && !rule.observe && (rule.breaker || rule.staleIfError !== undefined)
-  const patience = protects ? (rule.breaker ?? DEFAULT_BREAKER).slow : Math.max(plan.lease, 1000)
+  // The command keeps its place behind calls that wait at the key's limit, which is no slowness of Redis's.
+  const queueing = rule?.limit?.over === 'wait' && !rule.observe ? rule.limit.maxWait : 0
+  const patience = queueing + (protects ? (rule.breaker ?? DEFAULT_BREAKER).slow : Math.max(plan.lease, 1000))
   const end = engine.telemetry.begin('redis')
   return new Promise<T | undefined>((resolve, reject) => {
     const giveUp = (): void => {

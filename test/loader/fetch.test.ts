@@ -314,6 +314,21 @@ describe('under overload', () => {
     expect(await server.call('keys', '*')).toEqual([])
   })
 
+  it('keeps a degraded key from Redis when its last read was a miss', async () => {
+    const { sink } = await open({ rules: [{ match: '*', staleIfError: '1m' }] })
+    await expect(sink.fetch('k', never, TTL)).rejects.toThrow()
+    sink.degrade('k')
+    expect(await sink.fetch('k', () => 1, TTL)).toBe(1)
+    expect(await server.call('exists', 'k')).toBe(0)
+  })
+
+  it('stores a load whose lease had to wait at a limit', async () => {
+    const limit = { perSecond: 10, burst: 1, over: 'wait', maxWait: '5s' }
+    const { sink, redis } = await open({ rules: [{ match: '*', staleIfError: '1m', limit }] })
+    await Promise.all([sink.fetch('k', () => 1, TTL), times(6, () => redis.strlen('k'))])
+    expect(await redis.get('k')).toBe('1')
+  })
+
   it('answers while Redis is frozen', async () => {
     const { sink } = await open({ rules: [{ match: '*', staleIfError: '1m', breaker: { slow: '200ms' } }] })
     await sink.put('warm', 1, TTL)

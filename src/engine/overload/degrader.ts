@@ -76,9 +76,10 @@ export class Degrader {
     }
     if (form.spec.read.multiKey && (args.length > 1 || form.spec.name === 'mget')) return undefined
     const key = toKey(args[0] as Argument)
-    const substitute =
-      lastKnown.recall(form, args, clock.now()) ??
-      (withFallback ? this.fallbackFor(key, form, args.slice(1)) : undefined)
+    const known = lastKnown.recall(form, args, clock.now())
+    // A known miss would send a caller that loads back to Redis, for a lease.
+    if (!withFallback && known?.() === null) return undefined
+    const substitute = known ?? (withFallback ? this.fallbackFor(key, form, args.slice(1)) : undefined)
     return (
       substitute &&
       ((error) => {
