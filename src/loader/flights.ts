@@ -2,6 +2,7 @@ import { HeatsinkError } from '../base/errors.ts'
 import type { Argument, Key } from '../redis/key.ts'
 import type { Batch, LoadParts, Outcome } from './batch.ts'
 import { Lease } from './lease.ts'
+import { readBack } from './rules.ts'
 import type { Stored } from './stored.ts'
 import { closedError } from './troubles.ts'
 import { after } from './waiting.ts'
@@ -76,7 +77,10 @@ class Flight {
     const asked = [...this.callers]
     const lease = new Lease(engine, lead.key, lead.batch.plan)
     const claim = await lead.batch.holdFor(lease.claim())
-    if (claim.kind === 'value') return settle(asked, { stored: claim.stored, storable: false })
+    if (claim.kind === 'value') {
+      await readBack(engine, lead.key)
+      return settle(asked, { stored: claim.stored, storable: false })
+    }
     if (claim.kind !== 'taken') return this.load(lead, claim.kind === 'lease' ? lease : undefined)
     return engine.telemetry.within(
       'wait',
@@ -116,6 +120,7 @@ class Flight {
     const toStore = outcome && 'stored' in outcome && outcome.storable && outcome.stored
     const held = await (toStore ? lease?.store(toStore) : lease?.release())
     if (!outcome) return
+    if (held && toStore) await readBack(this.parts.engine, key)
     // A release proves nothing for a value that its group does not know of.
     const current = held && (toStore || 'error' in outcome)
     settle(current ? asked : (early ?? asked), outcome)

@@ -1,3 +1,4 @@
+import { HeatsinkError } from '../base/errors.ts'
 import type { Engine } from '../engine/engine.ts'
 import { type Argument, type Key, toArgument } from '../redis/key.ts'
 import { assertLoader, inChunks, invalid, isList, keyList, nameArgument, storedKey } from './arguments.ts'
@@ -8,10 +9,11 @@ import { valueArguments } from './lease.ts'
 import { assertAtHome, Lookup, type Memo } from './lookup.ts'
 import { type Plan, Plans } from './plan.ts'
 import { Revoker } from './revoker.ts'
+import { assertFits, readBack } from './rules.ts'
 import { INVALIDATE, PUT } from './scripts.ts'
-import { keysFor } from './side-keys.ts'
+import { keysFor, sideKey } from './side-keys.ts'
 import { READ_TEXT, Stored } from './stored.ts'
-import { isScriptDenied } from './troubles.ts'
+import { isMigrating, isScriptDenied } from './troubles.ts'
 import type {
   BatchLoader,
   BloomOptions,
@@ -113,13 +115,15 @@ export class ReadThrough {
     assertAtHome(engine, key)
     options.signal?.throwIfAborted()
     const stored = Stored.of(value, plan.codec, plan.compressAbove)
+    assertFits(engine, key, stored)
     const args = [versionText(version), ...valueArguments(engine, stored, plan), String(plan.longest)]
     // Entered first in case this process dies, and again in case the group was emptied in between.
     const enter = (): unknown => plan.group !== undefined && enrol(engine, plan, [key])
-    const [, reply] = await Promise.all([enter(), engine.commands.eval(PUT, keysFor(key), args)])
+    const [, reply] = await Promise.all([enter(), this.write(key, args)])
     this.lookup?.written(key)
-    await enter()
-    return Number(reply) === 1
+    const written = Number(reply) === 1
+    await Promise.all([enter(), written && readBack(engine, key)])
+    return written
   }
 
   /** Removes one key or a list of them, and overtakes their loads. Resolves with how many had a value. */
@@ -220,14 +224,40 @@ export class ReadThrough {
     )
   }
 
+  private async write(key: Key, args: Argument[]): Promise<unknown> {
+    try {
+      return await this.engine.commands.eval(PUT, keysFor(key), args)
+    } catch (error) {
+      if (!isMigrating(error)) throw error
+      // A plain SET could not check the version, and would undo writes made while the client was retrying.
+      await this.removeInSteps(key)
+      throw new HeatsinkError(
+        'BUSY',
+        "The key's slot is being migrated, so put() invalidated it and stored nothing; fetch() it, or put() it later",
+      )
+    }
+  }
+
+  /**
+   * Commands on one key follow it through a migration. The lease goes first, so that no earlier load can store
+   * after the value has gone. The metadata stays for its version; its times apply to no other value.
+   */
+  private async removeInSteps(key: Key): Promise<unknown> {
+    const { commands } = this.engine
+    await commands.call('del', sideKey('lease', key))
+    return commands.call('del', toArgument(key))
+  }
+
   private async remove(keys: Key[]): Promise<number> {
     const { commands, policy } = this.engine
     const removeOne = (key: Key): Promise<unknown> => {
       const plainly = (): Promise<unknown> => commands.call('del', toArgument(key))
       if (policy.ruleFor(key)?.livesOn !== undefined) return plainly()
-      return commands
-        .eval(INVALIDATE, keysFor(key).slice(0, 2), [])
-        .catch((error) => (isScriptDenied(error) ? plainly() : Promise.reject(error)))
+      return commands.eval(INVALIDATE, keysFor(key).slice(0, 2), []).catch((error) => {
+        if (isMigrating(error)) return this.removeInSteps(key)
+        if (isScriptDenied(error)) return plainly()
+        throw error
+      })
     }
     const counts = await this.together(() => keys.map(removeOne))
     return counts.filter((count) => Number(count) > 0).length
