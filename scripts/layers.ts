@@ -30,6 +30,7 @@ function* faultsIn(file: string): Generator<string> {
   const folder = folderOf(file)
   if (depthOf(folder) < 0) yield `${folder} has no layer in scripts/layers.ts`
   for (const { fileName } of ts.preProcessFile(readFileSync(join(source, file), 'utf8')).importedFiles) {
+    if (fileName.endsWith('/package.json')) continue
     if (fileName.startsWith('.')) {
       const target = folderOf(join(dirname(file), fileName))
       if (target !== folder && depthOf(target) <= depthOf(folder))

@@ -8,6 +8,7 @@ import { declareDoctor } from './doctor/declare.ts'
 import { declareProxy } from './proxy/declare.ts'
 import { declarePrune } from './prune/declare.ts'
 import { declareScan } from './scan/declare.ts'
+import { declareServe } from './serve/declare.ts'
 import { declareSplit } from './split/declare.ts'
 import { declareTop } from './top/declare.ts'
 
@@ -33,6 +34,7 @@ declareSplit(program)
 declarePrune(program)
 declareCopies(program)
 declareProxy(program)
+declareServe(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.
 for (const stream of [process.stdout, process.stderr]) {

@@ -1,0 +1,21 @@
+import { type Migration, Migrator } from 'kysely'
+import { HeatsinkError } from '../../base/errors.ts'
+import * as core from './migrations/001-core.ts'
+import type { Db } from './tables.ts'
+
+/** The last name is the version of the database's format. A released migration never changes: add another. */
+const MIGRATIONS: Record<string, Migration> = {
+  '001-core': core,
+}
+
+export async function migrate(db: Db): Promise<void> {
+  const migrator = new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } })
+  const { error } = await migrator.migrateToLatest()
+  if (!error) return
+  const [, unknown] = /previously executed migration (\S+) is missing/.exec(String(error)) ?? []
+  if (!unknown) throw error
+  throw new HeatsinkError(
+    'BAD_FILE',
+    `a newer Heatsink wrote it (format ${unknown}); run that version or later`,
+  )
+}

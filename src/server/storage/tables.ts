@@ -1,0 +1,11 @@
+import type { Kysely } from 'kysely'
+import type { CoreTables } from './migrations/001-core.ts'
+
+/**
+ * One query layer serves SQLite and PostgreSQL, so columns keep to what both read alike: `text` for ids and
+ * JSON, `double precision` for Unix milliseconds and rates, and `integer` for counts and flags.
+ */
+export type Tables = CoreTables
+
+/** The database, or a transaction on it. SQLite has one connection: inside a transaction, use only that. */
+export type Db = Kysely<Tables>
