@@ -4,7 +4,7 @@ import type { Group } from './groups.ts'
 import { TopMembers } from './members.ts'
 import { Meter, MIN_SPAN_MS } from './meter.ts'
 
-export type HotReason = 'rate' | 'share' | 'bandwidth' | 'pinned' | 'warm'
+export type HotReason = 'rate' | 'share' | 'bandwidth' | 'pinned' | 'warm' | 'fleet'
 
 /** A smaller reply replaces the largest one after this long, so that a key that shrank stops being big. */
 const SIZE_MEMORY_MS = 10_000

@@ -1,11 +1,13 @@
 import { type Migration, Migrator } from 'kysely'
 import { HeatsinkError } from '../../base/errors.ts'
 import * as core from './migrations/001-core.ts'
+import * as fleet from './migrations/004-fleet.ts'
 import type { Db } from './tables.ts'
 
 /** The last name is the version of the database's format. A released migration never changes: add another. */
 const MIGRATIONS: Record<string, Migration> = {
   '001-core': core,
+  '004-fleet': fleet,
 }
 
 export async function migrate(db: Db): Promise<void> {
