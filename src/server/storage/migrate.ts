@@ -2,12 +2,16 @@ import { type Migration, Migrator } from 'kysely'
 import { HeatsinkError } from '../../base/errors.ts'
 import * as core from './migrations/001-core.ts'
 import * as fleet from './migrations/004-fleet.ts'
+import * as alerts from './migrations/006-alerts.ts'
+import * as incidents from './migrations/007-incidents.ts'
 import type { Db } from './tables.ts'
 
 /** The last name is the version of the database's format. A released migration never changes: add another. */
 const MIGRATIONS: Record<string, Migration> = {
   '001-core': core,
   '004-fleet': fleet,
+  '006-alerts': alerts,
+  '007-incidents': incidents,
 }
 
 export async function migrate(db: Db): Promise<void> {
