@@ -1,12 +1,20 @@
 import { Alerts } from './alerts/alerts.ts'
 import type { Core } from './core.ts'
+import { Deployments } from './deployments/deployments.ts'
+import { serveDeployments } from './deployments/routes.ts'
 import { Fleet } from './fleet/fleet.ts'
+import { History } from './history/history.ts'
+import { Watch } from './watch/watch.ts'
 
 /** Wires the server's features together, each after those that it uses. */
 export async function startParts(core: Core) {
+  const deployments = await Deployments.start(core)
   const fleet = new Fleet()
+  serveDeployments(core, deployments, (name) => fleet.view(name)?.agents ?? 0)
+  const history = new History(core, deployments)
+  const watch = new Watch()
   const alerts = new Alerts(core)
-  return { fleet, alerts }
+  return { deployments, history, watch, fleet, alerts }
 }
 
 export type Parts = Awaited<ReturnType<typeof startParts>>

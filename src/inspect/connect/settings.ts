@@ -18,6 +18,8 @@ export interface ConnectOptions {
   tlsCa?: string
   tlsCert?: string
   tlsKey?: string
+  /** The same as PEM text, where no file may be read. */
+  tlsPem?: { ca?: string; cert?: string; key?: string }
   /** The name that the servers' certificates must carry, where that is not their address. */
   tlsServername?: string
   /** How long to wait for a connection or a reply. The default is 10s. */
@@ -34,6 +36,7 @@ const NAMES: Record<keyof ConnectOptions, true> = {
   tlsCa: true,
   tlsCert: true,
   tlsKey: true,
+  tlsPem: true,
   tlsServername: true,
   timeout: true,
   env: true,
@@ -77,15 +80,18 @@ export async function resolveSettings(url: RedisUrl, options: ConnectOptions): P
 }
 
 async function resolveTls(url: RedisUrl, options: ConnectOptions): Promise<ConnectionOptions | undefined> {
-  const { tlsCa, tlsCert, tlsKey, tlsServername } = options
+  const { tlsCa, tlsCert, tlsKey, tlsPem = {}, tlsServername } = options
   if (!url.tls) {
-    if (!(tlsCa || tlsCert || tlsKey || tlsServername)) return undefined
+    if (!(tlsCa || tlsCert || tlsKey || tlsPem.ca || tlsPem.cert || tlsPem.key || tlsServername))
+      return undefined
     throw new HeatsinkError('INVALID_ARGUMENT', 'TLS options need a URL that starts with rediss.')
   }
-  if (!tlsCert !== !tlsKey) {
+  if (!(tlsCert || tlsPem.cert) !== !(tlsKey || tlsPem.key)) {
     throw new HeatsinkError('INVALID_ARGUMENT', 'A client certificate needs both --tls-cert and --tls-key.')
   }
-  const [ca, cert, key] = await Promise.all([tlsCa, tlsCert, tlsKey].map(readPem))
+  const [ca = tlsPem.ca, cert = tlsPem.cert, key = tlsPem.key] = await Promise.all(
+    [tlsCa, tlsCert, tlsKey].map(readPem),
+  )
   // Nodes often announce bare addresses, while their certificate carries the name that the user gave.
   const named = url.seeds.map(({ host }) => host).find((host) => !isIP(host))
   return { ca, cert, key, servername: tlsServername ?? (url.sentinelName ? undefined : named) }

@@ -1,6 +1,8 @@
 import type { Kysely } from 'kysely'
 import type { CoreTables } from './migrations/001-core.ts'
+import type { DeploymentTables } from './migrations/002-deployments.ts'
 import type { FleetTables } from './migrations/004-fleet.ts'
+import type { WatchTables } from './migrations/005-watch.ts'
 import type { AlertTables } from './migrations/006-alerts.ts'
 import type { IncidentTables } from './migrations/007-incidents.ts'
 
@@ -8,7 +10,7 @@ import type { IncidentTables } from './migrations/007-incidents.ts'
  * One query layer serves SQLite and PostgreSQL, so columns keep to what both read alike: `text` for ids and
  * JSON, `double precision` for Unix milliseconds and rates, and `integer` for counts and flags.
  */
-export type Tables = CoreTables & FleetTables & AlertTables & IncidentTables
+export type Tables = CoreTables & DeploymentTables & WatchTables & FleetTables & AlertTables & IncidentTables
 
 /** The database, or a transaction on it. SQLite has one connection: inside a transaction, use only that. */
 export type Db = Kysely<Tables>
