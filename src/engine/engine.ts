@@ -174,7 +174,7 @@ export class Engine implements DetectorHost, TrackingHost {
     this.store.resize(policy.settings.cache)
     this.detector.setPolicy(policy)
     for (const hot of this.hotKeys.all()) this.apply(hot, policy.ruleFor(hot.key))
-    const dead = findDeadRule(policy.settings.rules, this.link.keyPrefix)
+    const dead = findDeadRule(policy.own.settings.rules, this.link.keyPrefix)
     if (dead) this.warnings.raise({ code: 'rule-unreachable', ...dead })
     else this.warnings.withdraw('rule-unreachable')
   }

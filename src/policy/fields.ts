@@ -83,6 +83,9 @@ const MISPLACED = new Map([
   ['match', 'put it in a rule, inside rules: [...]'],
   ['maxStale', 'put it in a rule, inside rules: [...]'],
   ['copies', 'put it in a rule, inside rules: [...]'],
+  ['target', "only a rule in the server's policy takes it"],
+  ['service', "put it in target: { ... }, which a rule in the server's policy takes"],
+  ['deployment', "put it in target: { ... }, which a rule in the server's policy takes"],
   ['policyFile', 'only attach() takes it'],
   ['ttl', 'the time for which a value may be served from memory is "maxStale"'],
 ])

@@ -3,16 +3,21 @@ import { createRequire } from 'node:module'
 import type * as Yaml from 'yaml'
 import { shown } from './fields.ts'
 import { Policy } from './policy.ts'
-import { type FieldPath, invalidPolicy, policySchema } from './schema.ts'
+import { type FieldPath, invalidPolicy, type Origin, policySchema } from './schema.ts'
 
-const MAX_FILE_BYTES = 1024 * 1024
+export const MAX_FILE_BYTES = 1024 * 1024
 
 /** Reads a YAML or JSON policy file. Throws INVALID_POLICY with the line, the field and the fix. */
 export function readPolicyFile(path: string): Policy {
+  const { input, origin } = parsePolicyText(readPolicyText(path), path)
+  return new Policy(input, origin)
+}
+
+/** What the text holds, not yet checked against the schema, and the line of each field. `path` is for messages. */
+export function parsePolicyText(text: string, path?: string): { input: unknown; origin: Origin } {
   // Loaded on first use: most applications never read a file, and the parser would slow their start.
   const yaml: typeof Yaml = createRequire(import.meta.url)('yaml')
   const lines = new yaml.LineCounter()
-  const text = readText(path)
   const document = yaml.parseDocument(text, {
     lineCounter: lines,
     prettyErrors: false,
@@ -47,10 +52,7 @@ export function readPolicyFile(path: string): Policy {
     if (yaml.isNode(node) && node.range) return lineAt(node.range[0])
     return field.length > 0 ? lineOf(field.slice(0, -1)) : undefined
   }
-  return new Policy(
-    attempt(path, () => document.toJS()),
-    { name: path, lineOf },
-  )
+  return { input: attempt(path, () => document.toJS()), origin: { name: path, lineOf } }
 }
 
 const QUOTE_HINT = '; put a glob that starts with * in quotes'
@@ -68,7 +70,7 @@ function explain({ code, message }: Yaml.YAMLError, line: string): string {
   return `${message}, in ${quoted}${/^[\s-]*\w+:\S/.test(line) ? '; put a space after the colon' : ''}`
 }
 
-function readText(path: string): string {
+export function readPolicyText(path: string): string {
   return attempt(path, () => {
     const file = statSync(path)
     if (!file.isFile()) throw new Error('it is not a regular file')
@@ -77,7 +79,7 @@ function readText(path: string): string {
   })
 }
 
-function attempt<T>(path: string, step: () => T): T {
+function attempt<T>(path: string | undefined, step: () => T): T {
   try {
     return step()
   } catch (error) {
@@ -86,7 +88,9 @@ function attempt<T>(path: string, step: () => T): T {
 }
 
 /** Every field name in the schema by its lower case, since files are typed without a type checker. */
-const FIELD_NAMES = new Map(fieldNames(policySchema).map((name) => [name.toLowerCase(), name]))
+const FIELD_NAMES = new Map(
+  [...fieldNames(policySchema), 'target', 'service', 'deployment'].map((name) => [name.toLowerCase(), name]),
+)
 
 function fieldNames(schema: unknown): string[] {
   const def = (schema as { def?: Record<string, unknown> } | undefined)?.def

@@ -15,6 +15,16 @@ export function escapeGlob(text: string): string {
   return text.replace(/[*?[\]\\]/g, '\\$&')
 }
 
+/** The one text that a glob without wildcards matches. */
+export function literalOf(glob: string): string | undefined {
+  return /^(?:\\.|[^*?[\\])*$/su.test(glob) ? glob.replace(/\\(.)/gsu, '$1') : undefined
+}
+
+/** The `match` of a rule for this key alone. Also escapes what the schema would take for a mistake. */
+export function matchFor(key: string): string {
+  return escapeGlob(key).replace(/^[\^“”‘’]|\{(?=(?:id|name|rest)\})/g, '\\$&')
+}
+
 /** Why a glob cannot be compiled, if it cannot. */
 export function globProblem(glob: string): string | undefined {
   const parts = glob.match(TOKEN) ?? ([] as string[])

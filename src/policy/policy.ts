@@ -1,5 +1,6 @@
 import type { Key } from '../redis/key.ts'
 import { splitOwnerOf } from '../redis/split-owner.ts'
+import { FirstMatch } from './first-match.ts'
 import { compileGlob, escapeGlob, type Matcher } from './glob.ts'
 import { type Origin, onlyHides, parseSettings, type Rule, type Settings } from './schema.ts'
 
@@ -18,28 +19,33 @@ export class Policy {
   readonly rebuilds: boolean
   /** Some rule has commands translated to buckets. */
   readonly splits: boolean
-  private readonly routes: { rule: Rule; matches: Matcher }[]
-  private readonly rules: { rule: Rule; matches: Matcher }[]
-  private readonly pins: Matcher[]
+  /** The application's own policy, without any layers from the server. */
+  readonly own: Policy = this
+  /** Those that can be a key's first match. Ask `ruleFor`, which also knows of layers. */
+  readonly rules: FirstMatch
+  private readonly routes: FirstMatch
+  private readonly pins: FirstMatch
   private readonly hidden: { rule: Rule; matches: Matcher }[]
   private readonly templates: { template: string; colons: number; matches: Matcher }[]
 
   /** Throws INVALID_POLICY with each bad field and its fix. */
-  constructor(input: unknown, origin?: Origin) {
+  constructor(input: unknown, origin?: Origin, settings: Settings = parseSettings(input, origin)) {
     this.input = input
-    this.settings = parseSettings(input, origin)
-    const compiled = this.settings.rules.map((rule) => ({ rule, matches: compileGlob(rule.match) }))
+    this.settings = settings
     // A key lives in one place, so no other rule may take a route's keys.
-    this.routes = compiled.filter(({ rule }) => rule.livesOn !== undefined)
-    this.rules = [...new Set([...this.routes, ...compiled])].filter(({ rule }) => !onlyHides(rule))
+    const routes = settings.rules.filter((rule) => rule.livesOn !== undefined)
+    this.routes = new FirstMatch(routes)
+    this.rules = new FirstMatch(new Set([...routes, ...settings.rules.filter((rule) => !onlyHides(rule))]))
     this.protects = this.settings.rules.some(isProtective)
     this.rebuilds = this.settings.rules.some((rule) => rule.rebuild !== undefined)
     this.splits = this.settings.rules.some((rule) => rule.split)
     this.caches = this.settings.rules.some(
       (rule) => rule.maxStale !== undefined || rule.staleIfError !== undefined,
     )
-    this.pins = this.rules.filter(({ rule }) => rule.pin).map(({ matches }) => matches)
-    this.hidden = compiled.filter(({ rule }) => rule.hide)
+    this.pins = new FirstMatch(settings.rules.filter((rule) => rule.pin))
+    this.hidden = settings.rules
+      .filter((rule) => rule.hide)
+      .map((rule) => ({ rule, matches: compileGlob(rule.match) }))
     this.templates = this.settings.templates.map((template) => ({
       template,
       colons: countColons(template),
@@ -48,12 +54,11 @@ export class Policy {
   }
 
   ruleFor(key: Key): Rule | undefined {
-    for (const { rule, matches } of this.rules) if (matches(key)) return rule
-    return undefined
+    return this.rules.find(key)
   }
 
   routeOf(key: Key): Rule | undefined {
-    return this.routes.find(({ matches }) => matches(key))?.rule
+    return this.routes.find(key)
   }
 
   /** The key may be split into buckets. */
@@ -62,8 +67,7 @@ export class Policy {
   }
 
   isPinned(key: Key): boolean {
-    for (const matches of this.pins) if (matches(key)) return this.ruleFor(key)?.pin === true
-    return false
+    return this.pins.find(key) !== undefined && this.ruleFor(key)?.pin === true
   }
 
   /** The glob that hides this key's name. Any rule can hide, so that an earlier rule never exposes a name. */

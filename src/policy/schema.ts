@@ -128,24 +128,31 @@ export type FieldPath = readonly PropertyKey[]
 
 /** Where a policy came from, for error messages. */
 export interface Origin {
-  name: string
+  name: string | undefined
   lineOf(path: FieldPath): number | undefined
 }
 
 export function parseSettings(input: unknown, origin?: Origin): Settings {
   const result = policy.safeParse(input)
   if (result.success) return result.data
-  const { issues } = result.error
+  throw invalidPolicy(problemsOf(result.error.issues, origin), origin?.name)
+}
+
+export function problemsOf(issues: readonly z.core.$ZodIssue[], origin?: Origin): string[] {
   const problems = issues.slice(0, MAX_PROBLEMS).map((issue) => {
     const unknown = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : []
     const line = origin?.lineOf([...issue.path, ...unknown])
     return `${line ? `line ${line}: ` : ''}${z.core.toDotPath(issue.path) || 'the policy'} ${issue.message}`
   })
   if (issues.length > MAX_PROBLEMS) problems.push(`and ${issues.length - MAX_PROBLEMS} more`)
-  throw invalidPolicy(problems, origin?.name)
+  return problems
 }
 
-export function invalidPolicy(problems: string[], file?: string): HeatsinkError {
+/** Each problem starts with "line N: " where the line is known. */
+export type InvalidPolicy = HeatsinkError & { problems: string[] }
+
+export function invalidPolicy(problems: string[], file?: string): InvalidPolicy {
   const body = problems.length === 1 ? ` ${problems[0]}` : problems.map((line) => `\n  - ${line}`).join('')
-  return new HeatsinkError('INVALID_POLICY', `Invalid policy${file ? ` in ${file}` : ''}:${body}`)
+  const error = new HeatsinkError('INVALID_POLICY', `Invalid policy${file ? ` in ${file}` : ''}:${body}`)
+  return Object.assign(error, { problems })
 }

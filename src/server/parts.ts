@@ -4,17 +4,21 @@ import { Deployments } from './deployments/deployments.ts'
 import { serveDeployments } from './deployments/routes.ts'
 import { Fleet } from './fleet/fleet.ts'
 import { History } from './history/history.ts'
+import { Governance } from './policy/governance.ts'
+import { servePolicyTemplates } from './policy/templates.ts'
 import { Watch } from './watch/watch.ts'
 
 /** Wires the server's features together, each after those that it uses. */
 export async function startParts(core: Core) {
   const deployments = await Deployments.start(core)
+  const governance = await Governance.start(core)
+  const policyTemplates = servePolicyTemplates(core)
   const fleet = new Fleet()
   serveDeployments(core, deployments, (name) => fleet.view(name)?.agents ?? 0)
   const history = new History(core, deployments)
   const watch = new Watch()
   const alerts = new Alerts(core)
-  return { deployments, history, watch, fleet, alerts }
+  return { deployments, history, watch, governance, policyTemplates, fleet, alerts }
 }
 
 export type Parts = Awaited<ReturnType<typeof startParts>>
