@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises'
 import { isIP } from 'node:net'
 import type { ConnectionOptions } from 'node:tls'
 import { HeatsinkError } from '../../base/errors.ts'
+import { secretFromEnv } from '../../base/secret.ts'
 import { type Duration, parseDuration } from '../../policy/units.ts'
 import type { RedisUrl } from './url.ts'
 
@@ -67,11 +68,11 @@ export async function resolveSettings(url: RedisUrl, options: ConnectOptions): P
   return {
     login: {
       username: options.username || url.username || env.HEATSINK_REDIS_USERNAME || undefined,
-      password: options.password || url.password || env.HEATSINK_REDIS_PASSWORD || undefined,
+      password: options.password || url.password || secretFromEnv('HEATSINK_REDIS_PASSWORD', env),
     },
     sentinelLogin: {
       username: options.sentinelUsername || env.HEATSINK_SENTINEL_USERNAME || undefined,
-      password: options.sentinelPassword || env.HEATSINK_SENTINEL_PASSWORD || undefined,
+      password: options.sentinelPassword || secretFromEnv('HEATSINK_SENTINEL_PASSWORD', env),
     },
     tls: await resolveTls(url, options),
     timeoutMs,
