@@ -19,7 +19,7 @@ const LAYERS = [
 ]
 
 /** The library works on the application's own client, whichever version that is. */
-const CLIENT_PACKAGE = /^(ioredis|redis|@redis\/client)(\/|$)/
+const CLIENT_PACKAGE = /^(ioredis|iovalkey|redis|@redis\/client)(\/|$)/
 const MAY_IMPORT_A_CLIENT = ['cli', 'demo', 'inspect']
 
 const source = process.argv[2] ?? 'src'

@@ -45,6 +45,8 @@ export interface Link {
   readonly clustered: boolean
   /** What the client puts before the names that the application gives. */
   readonly keyPrefix: string
+  /** Marks raw replies whose shape is this client's own, so that copies of them serve no other. */
+  readonly dialect?: string
   /** Connected, and in a state where the bare client would send a read. */
   isReady(): boolean
   /** The address of the key's primary. */

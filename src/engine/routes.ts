@@ -4,6 +4,7 @@ import { escapeGlob, literalPrefix } from '../policy/glob.ts'
 import type { Policy } from '../policy/policy.ts'
 import { invalidPolicy, type Rule } from '../policy/schema.ts'
 import { keysOf } from '../redis/commands.ts'
+import { isReplyError } from '../redis/errors.ts'
 import { type Argument, type Key, toKey } from '../redis/key.ts'
 import type { Engine } from './engine.ts'
 import { type Form, type Link, request } from './link.ts'
@@ -150,10 +151,9 @@ export class Routes {
         },
         (error: Error) => {
           this.recheckAt = this.engine.clock.now() + RECHECK_MS
-          const cause =
-            error.name === 'ReplyError'
-              ? `Redis answered ${error.message.split(' ')[0]}; allow +scan`
-              : error.message
+          const cause = isReplyError(error)
+            ? `Redis answered ${error.message.split(' ')[0]}; allow +scan`
+            : error.message
           return refused(`The shared Redis could not be searched for keys that a route would hide: ${cause}`)
         },
       )

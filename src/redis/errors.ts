@@ -15,9 +15,16 @@ export function isRedirection(error: Error): boolean {
   return /^(MOVED|ASK|TRYAGAIN)\b/.test(error.message)
 }
 
+/** Redis answered with this error. node-redis leaves its errors unnamed, and a bundler may rename their classes. */
+export function isReplyError(error: Error): boolean {
+  if (error.name !== 'Error') return error.name === 'ReplyError'
+  if (error.constructor === Error) return false
+  return /(Simple|Blob)Error$|ErrorReply$/.test(error.constructor.name) || /^[A-Z]{3,} /.test(error.message)
+}
+
 /** The node cannot be reached or cannot serve, as against a fault in the command or the key. */
 export function isUnavailable(error: Error): boolean {
-  if (error.name !== 'ReplyError') return true
+  if (!isReplyError(error)) return true
   return /^(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|TRYAGAIN|READONLY|OOM|MISCONF|NOREPLICAS)\b/.test(
     error.message,
   )

@@ -6,15 +6,10 @@ import type { PolicyInput } from '../policy/input.ts'
 import { Policy } from '../policy/policy.ts'
 import { invalidPolicy } from '../policy/schema.ts'
 import type { Adapter } from './adapter.ts'
-import { ioredisAdapter } from './ioredis/adapter.ts'
-import { isIoredis } from './ioredis/types.ts'
+import { adapterFor, isClient, type RedisClient } from './clients.ts'
 import { type Environment, Sink } from './sink.ts'
 
-/** An ioredis 5 or 6 `Redis` or `Cluster`. */
-export interface RedisClient {
-  status: string
-  sendCommand(...args: never[]): unknown
-}
+export type { RedisClient }
 
 export interface AttachOptions extends PolicyInput {
   /** A YAML or JSON file that holds the whole policy, in place of the other options. It is reloaded on change. */
@@ -33,27 +28,22 @@ export function attach(client: RedisClient, options: AttachOptions = {}): Sink {
 }
 
 export function attachIn(environment: Environment, client: RedisClient, options: AttachOptions = {}): Sink {
-  if (!isIoredis(client)) {
-    throw new HeatsinkError(
-      'UNSUPPORTED_CLIENT',
-      'attach() takes an ioredis 5 or 6 client: a Redis or a Cluster',
-    )
-  }
+  const adapter = adapterFor(client)
+  const { identity } = adapter
   globals[ATTACHED] ??= new WeakSet()
   const attached = globals[ATTACHED]
-  if (attached.has(client)) {
+  if (attached.has(identity)) {
     throw new HeatsinkError(
       'ALREADY_ATTACHED',
       'This client is already attached; use that sink, or close() it first',
     )
   }
-  const adapter = ioredisAdapter(client)
   const setup = {
     policy: policySource(options),
-    dedicated: dedicatedLinks(adapter, client, options.dedicated),
+    dedicated: dedicatedLinks(adapter, options.dedicated),
   }
-  const sink = new Sink(adapter, setup, environment, () => attached.delete(client))
-  attached.add(client)
+  const sink = new Sink(adapter, setup, environment, () => attached.delete(identity))
+  attached.add(identity)
   return sink
 }
 
@@ -71,19 +61,15 @@ function policySource(options: AttachOptions): Policy | string {
   return policyFile
 }
 
-function dedicatedLinks(
-  adapter: Adapter,
-  own: RedisClient,
-  clients: AttachOptions['dedicated'],
-): Map<string, Link> {
+function dedicatedLinks(adapter: Adapter, clients: AttachOptions['dedicated']): Map<string, Link> {
   const example = '{ dedicated: { sale: client } }'
-  if (clients !== undefined && (typeof clients !== 'object' || Array.isArray(clients) || isIoredis(clients)))
+  if (clients !== undefined && (typeof clients !== 'object' || Array.isArray(clients) || isClient(clients)))
     throw new HeatsinkError('INVALID_ARGUMENT', `dedicated must give each client a name: ${example}`)
   return new Map(
     Object.entries(clients ?? {}).map(([name, client]) => {
-      const link = client === own ? undefined : adapter.linkTo(client)
+      const link = adapter.linkTo(client)
       if (link) return [name, link]
-      const message = `dedicated[${shown(name)}] must be another client from the same copy of ioredis: ${example}`
+      const message = `dedicated[${shown(name)}] must be another client ${adapter.peers}: ${example}`
       throw new HeatsinkError('INVALID_ARGUMENT', message)
     }),
   )

@@ -41,6 +41,19 @@ export class Hooks {
     })
   }
 
+  /** Runs `step` ahead of each call of a method, if the object has it. */
+  before(name: string, step: Method): void {
+    if (typeof this.target[name] !== 'function') return
+    this.add(
+      name,
+      (under) =>
+        function (this: unknown, ...args: unknown[]) {
+          step.apply(this, args)
+          return (under[name] as Method).apply(this, args)
+        },
+    )
+  }
+
   restore(): void {
     for (const step of this.undo.splice(0).reverse()) step()
   }

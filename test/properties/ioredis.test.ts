@@ -1,10 +1,10 @@
 import { beforeAll, describe } from 'vitest'
-import { clients } from '../support/clients.ts'
+import { clients, valkeyClient } from '../support/clients.ts'
 import { type Stage, startStage } from './contract/stage.ts'
 import { contract } from './contract/suite.ts'
 import { ioredisSubject } from './ioredis-subject.ts'
 
-const variants = clients.flatMap((library) =>
+const variants = [...clients, valkeyClient].flatMap((library) =>
   [false, true].flatMap((enableAutoPipelining) =>
     ['', 'app:'].map((keyPrefix) => ({
       title: `${library.name}${enableAutoPipelining ? ', autopipelined' : ''}${keyPrefix && ', keyPrefix'}`,

@@ -9,7 +9,7 @@ import {
   serverForFile,
   times,
 } from '../support/attached.ts'
-import { clients } from '../support/clients.ts'
+import { clients, valkeyClient } from '../support/clients.ts'
 import { tempFolder } from '../support/folders.ts'
 import { fillEveryType } from '../support/reads.ts'
 import { startRedis } from '../support/servers.ts'
@@ -48,7 +48,7 @@ const CALLS = [
   ['call', 'GeT', 'str'],
 ]
 
-describe.each(clients)('$name', ({ Redis }) => {
+describe.each([...clients, valkeyClient])('$name', ({ Redis }) => {
   test.each([{}, { keyPrefix: 'app:' }, { enableAutoPipelining: true }])(
     'unusual and wrong arguments end as on the bare client, with %o',
     async (options) => {

@@ -5,6 +5,7 @@ import { until } from './until.ts'
 
 interface Options {
   args?: string[]
+  config?: string[]
   tls?: boolean
 }
 
@@ -82,6 +83,23 @@ async function promoteReplica(cluster: PrivateCluster, primary: PrivateServer) {
   return replica
 }
 
+/** A Sentinel that knows `primary` by `name`. */
+export function startWatching(
+  primary: { host: string; port: number; password?: string },
+  name: string,
+  tls?: boolean,
+) {
+  return startRedis({
+    tls,
+    args: ['--sentinel'],
+    config: [
+      `sentinel monitor ${name} ${primary.host} ${primary.port} 1`,
+      `sentinel down-after-milliseconds ${name} 5000`,
+      ...(primary.password ? [`sentinel auth-pass ${name} ${primary.password}`] : []),
+    ],
+  })
+}
+
 /** A primary, a replica and one Sentinel. `primary` and `replica` swap places after `failover()`. */
 export async function startSentinel({ args = [], tls }: Options = {}) {
   const name = 'shop'
@@ -98,14 +116,8 @@ export async function startSentinel({ args = [], tls }: Options = {}) {
     if (primary.password) await primary.call('config', 'set', 'masterauth', primary.password)
     // Sentinel asks for replicas as it starts, and then only every ten seconds.
     await until(async () => (await replica.info('replication')).master_link_status === 'up')
-    const sentinel = await start({
-      args: ['--sentinel'],
-      config: [
-        `sentinel monitor ${name} ${primary.host} ${primary.port} 1`,
-        `sentinel down-after-milliseconds ${name} 5000`,
-        ...(primary.password ? [`sentinel auth-pass ${name} ${primary.password}`] : []),
-      ],
-    })
+    const sentinel = await startWatching(primary, name, tls)
+    servers.push(sentinel)
 
     const group = {
       name,

@@ -81,7 +81,7 @@ export class Copies {
       reader.isOpen() ? request(link, 'primary', key, name, args) : Promise.reject(OVERTAKEN)
     const identity = Promise.all([viewerOf(ask, dedicated), dialectOf(ask)]).then(([viewer, dialect]) => ({
       scope: scopeOf(viewer),
-      dialect,
+      dialect: dialect + (link.dialect ?? ''),
     }))
     this.identities.set(id, identity)
     identity.catch(() => this.identities.delete(id))

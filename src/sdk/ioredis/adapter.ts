@@ -12,10 +12,14 @@ export function ioredisAdapter(client: Client): Adapter {
   const link = new IoredisLink(client, true)
   return {
     link,
+    identity: client,
+    peers: 'from the same copy of ioredis',
     prefixed: (name) => link.prefixed(name),
     // Commands that one copy of ioredis built are handed to the other client as they are.
     linkTo: (other) =>
-      isIoredis(other) && commandClassOf(other) === link.Command ? new IoredisLink(other, false) : undefined,
+      isIoredis(other) && other !== client && commandClassOf(other) === link.Command
+        ? new IoredisLink(other, false)
+        : undefined,
     install(engine, clientEnded) {
       const hooks = new Hooks(client, true)
       const tap = new CommandTap(client, engine, link)

@@ -1,7 +1,7 @@
 import { noop } from '../../base/noop.ts'
 import type { Engine } from '../../engine/engine.ts'
 import type { Call } from '../../engine/overload/call.ts'
-import { applicant } from './admission.ts'
+import { applicant } from '../admission.ts'
 import type { CommandTap } from './commands.ts'
 import type { IoredisLink } from './link.ts'
 import type { Command, Pipeline } from './types.ts'
@@ -75,7 +75,7 @@ export class AutoPipelines {
   /** The outcome of a command that the gate refuses, holds or sends elsewhere. Undefined if it may go now. */
   private admit(command: Command, call: Call): Promise<unknown> | undefined {
     const { engine, link, tap } = this
-    const { apply } = applicant(engine, command, call, tap.formOf(command))
+    const { apply } = applicant(engine, tap.kit, command, call)
     let held = false
     let goesNow = false
     const outcome = new Promise((resolve) => {

@@ -3,9 +3,10 @@ import type { Engine } from '../../engine/engine.ts'
 import type { Form } from '../../engine/link.ts'
 import { type CommandSpec, commandSpec } from '../../redis/commands.ts'
 import { toKey } from '../../redis/key.ts'
+import { applicant, type Kit } from '../admission.ts'
 import type { Hooks, Method } from '../hooks.ts'
-import { applicant } from './admission.ts'
 import { Coalescer } from './coalescer.ts'
+import { kitOf } from './kit.ts'
 import type { IoredisLink } from './link.ts'
 import { onSettled, settleWith } from './settle.ts'
 import { addressOf, type Client, type Command } from './types.ts'
@@ -22,12 +23,14 @@ export class CommandTap {
   private readonly client: Client
   private readonly engine: Engine
   private readonly link: IoredisLink
+  readonly kit: Kit<Command>
   readonly coalescer: Coalescer = new Coalescer()
 
   constructor(client: Client, engine: Engine, link: IoredisLink) {
     this.client = client
     this.engine = engine
     this.link = link
+    this.kit = kitOf(this, link)
   }
 
   hookClient(hooks: Hooks): void {
@@ -97,7 +100,7 @@ export class CommandTap {
     const { engine } = this
     const call = engine.gate.callFor(spec, command.args)
     if (!call) return false
-    const { apply } = applicant(engine, command, call, this.formOf(command))
+    const { apply } = applicant(engine, this.kit, command, call)
     engine.gate.submit([call], 'single', ([verdict = {}]) => {
       const traced = apply(verdict) && send()
       if (traced !== command.promise && traced instanceof Promise) traced.catch(noop)

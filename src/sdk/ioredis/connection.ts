@@ -1,5 +1,6 @@
 import type { Engine } from '../../engine/engine.ts'
 import { Hooks } from '../hooks.ts'
+import { followSlots } from '../slot-map.ts'
 import type { CommandTap } from './commands.ts'
 import type { IoredisLink } from './link.ts'
 import { addressOf, type Client, type Cluster, isCluster } from './types.ts'
@@ -67,31 +68,13 @@ function followCluster(cluster: Cluster, engine: Engine, link: IoredisLink, tap:
   }
   cluster.nodes().forEach(adopt)
 
-  let layout = layoutOf(cluster)
+  const refreshed = followSlots(engine, link.slotMap)
   return [
     listen(cluster, '+node', adopt),
     listen(cluster, '-node', release),
-    listen(cluster, 'refresh', () => {
-      link.slotsChanged()
-      const previous = layout
-      layout = layoutOf(cluster)
-      // The old owner of a slot sends no invalidations for it.
-      if (layout !== previous) engine.invalidated(null)
-      // A primary that failed over would otherwise be reported as lost, and dialled, for ever.
-      for (const { node } of engine.tracking.status().nodes) {
-        if (!layout.includes(` ${node} `)) engine.tracking.close(node)
-      }
-    }),
+    listen(cluster, 'refresh', refreshed),
     () => [...nodes.keys()].forEach(release),
   ]
-}
-
-function layoutOf({ slots }: Cluster): string {
-  let layout = ''
-  for (let slot = 0; slot < slots.length; slot++) {
-    if (slots[slot]?.[0] !== slots[slot - 1]?.[0]) layout += `${slot} ${slots[slot]?.[0]} `
-  }
-  return layout
 }
 
 function listen(client: Client, event: string, listener: (node: Client) => void): Undo {

@@ -4,8 +4,10 @@ import type { Done, Form, Link, Route, SideConnection, SideListener } from '../.
 import { commandSpec } from '../../redis/commands.ts'
 import { type Argument, type Key, toArgument, toKey } from '../../redis/key.ts'
 import { slotOf } from '../../redis/slots.ts'
-import { type Primary, primariesOf } from '../../redis/tags.ts'
+import type { Primary } from '../../redis/tags.ts'
+import { withPrefix } from '../adapter.ts'
 import type { Method } from '../hooks.ts'
+import { NO_NODE, SlotMap } from '../slot-map.ts'
 import { Forms } from './forms.ts'
 import { onSettled } from './settle.ts'
 import { openSide } from './side.ts'
@@ -18,8 +20,6 @@ import {
   isCluster,
 } from './types.ts'
 
-const NO_NODE = 'unassigned'
-
 /** Sends the engine's commands through an ioredis client. */
 export class IoredisLink implements Link {
   readonly clustered: boolean
@@ -28,6 +28,7 @@ export class IoredisLink implements Link {
   /** Heatsink's own commands, whose replies stay raw. */
   readonly OwnCommand: CommandClass
   readonly forms: Forms
+  readonly slotMap: SlotMap
   /** The application has asked the client to close, and the bare client would send no more reads. */
   closing = false
   /** The own command that takes the place of the next one to enter an automatic pipeline. */
@@ -35,7 +36,6 @@ export class IoredisLink implements Link {
   readonly client: Client
   /** The client's automatic pipelines take a `standIn`. */
   private readonly hooked: boolean
-  private layout: { slots: unknown; primaries: Primary[] } | undefined
   private readonly address: string
   private corked: Set<Socket> | undefined
 
@@ -45,6 +45,11 @@ export class IoredisLink implements Link {
     this.clustered = isCluster(client)
     this.address = addressOf(client)
     this.keyPrefix = toKey(client.options.keyPrefix ?? '')
+    this.slotMap = new SlotMap(
+      this,
+      () => (isCluster(client) && client.slots.length > 0 ? client.slots : undefined),
+      (slot) => (isCluster(client) ? client.slots[slot]?.[0] : undefined),
+    )
     this.Command = commandClassOf(client)
     this.OwnCommand = class OwnCommand extends this.Command {
       override transformReply(raw: unknown): unknown {
@@ -68,26 +73,7 @@ export class IoredisLink implements Link {
   }
 
   primaries(): readonly Primary[] {
-    const { client } = this
-
-    const slots = isCluster(client) && client.slots.length > 0 ? client.slots : undefined
-    if (
-      !this.layout ||
-      this.layout.slots !== slots ||
-      this.layout.primaries.some(({ node, tag }) => this.nodeOf(tag) !== node)
-    ) {
-      const primaries = slots
-        ? primariesOf((slot) => slots[slot]?.[0])
-        : [{ node: this.nodeOf('0'), tag: '0' }]
-      const same = JSON.stringify(primaries) === JSON.stringify(this.layout?.primaries)
-      this.layout = { slots, primaries: same && this.layout ? this.layout.primaries : primaries }
-    }
-    return this.layout.primaries
-  }
-
-  /** Call when the slot map may have changed. */
-  slotsChanged(): void {
-    if (this.layout) this.layout.slots = null
+    return this.slotMap.primaries()
   }
 
   isDrained(key: Key): boolean {
@@ -162,10 +148,7 @@ export class IoredisLink implements Link {
 
   /** A key as the client would send it. */
   prefixed(name: Argument): Argument {
-    const prefix = this.client.options.keyPrefix
-    if (!prefix) return name
-    if (typeof prefix === 'string' && typeof name === 'string') return prefix + name
-    return Buffer.concat([Buffer.from(prefix), Buffer.from(name)])
+    return withPrefix(this.client.options.keyPrefix, name)
   }
 
   /**

@@ -70,7 +70,11 @@ export function hookReads(client: Client, hooks: Hooks, engine: Engine, link: Io
       name,
       (under) =>
         function (this: Client, ...args: unknown[]) {
-          const form = typeof args[0] === 'string' && link.forms.get(args[0], name === 'callBuffer')
+          const [command] = args
+          // iovalkey prefixes the keys of a command only if it is named in lower case.
+          const isSure =
+            typeof command === 'string' && (!this.options.keyPrefix || command === command.toLowerCase())
+          const form = isSure && link.forms.get(command, name === 'callBuffer')
           return (form && offer(this, form, args.slice(1))) || under[name].apply(this, args)
         },
     )

@@ -1,4 +1,4 @@
-import type { Command, PipelineResult } from './types.ts'
+import type { Command } from './types.ts'
 
 /**
  * Tells `listener` once how the command ends, with the raw reply or the error, just before the caller hears.
@@ -32,13 +32,6 @@ export function settleWith(command: Command, answer: Promise<unknown>): void {
   answer.then(
     (value) => resolveWith(command, value),
     (error) => command.reject(error),
-  )
-}
-
-export function resultOf(promise: Promise<unknown>): Promise<PipelineResult> {
-  return promise.then(
-    (value) => [null, value],
-    (error) => [error],
   )
 }
 

@@ -1,11 +1,13 @@
 import type { Engine } from '../../engine/engine.ts'
 import type { Call } from '../../engine/overload/call.ts'
 import { commandSpec } from '../../redis/commands.ts'
+import { callsFor } from '../admission.ts'
 import type { Hooks } from '../hooks.ts'
-import { callsFor, dedicatedClient, unlinkIfAsked } from './admission.ts'
+import type { PipelineResult } from '../results.ts'
 import type { CommandTap } from './commands.ts'
+import { clientOf } from './kit.ts'
 import { withCallback } from './settle.ts'
-import type { Client, Command, Pipeline, PipelineResult } from './types.ts'
+import type { Client, Command, Pipeline } from './types.ts'
 
 /** Takes each `multi()` through the gate as a whole, before any of it is sent. */
 export function hookTransactions(hooks: Hooks, engine: Engine, tap: CommandTap): void {
@@ -24,11 +26,12 @@ export function hookTransactions(hooks: Hooks, engine: Engine, tap: CommandTap):
     const { exec } = transaction
     transaction.exec = (...given) => {
       transaction.exec = exec
-      const calls = callsFor(engine, transaction._queue, (command) => tap.specOf(command))
+      const calls = callsFor(engine, tap.kit, transaction._queue)
       if (!calls) return exec.apply(transaction, given)
       const ended = [...calls, engine.gate.describe(commandSpec('exec'), [])]
       const outcome = submitWhole(
         engine,
+        tap,
         transaction,
         ended,
         () => exec.call(transaction),
@@ -46,6 +49,7 @@ function firstError(results: PipelineResult[] | null): Error | undefined {
 /** Sends all of a pipeline that holds a transaction, or none of it. `refused` gives the outcome of the latter. */
 export function submitWhole(
   engine: Engine,
+  tap: CommandTap,
   pipeline: Pipeline,
   calls: readonly Call[],
   send: () => Promise<unknown>,
@@ -59,9 +63,10 @@ export function submitWhole(
         resolve(refused(verdict))
         return
       }
-      const dedicated = dedicatedClient(verdict)
+      const dedicated = verdict.via && clientOf(verdict.via)
       if (dedicated) Object.assign(pipeline, { redis: dedicated, isCluster: dedicated.isCluster === true })
-      for (const [index, command] of commands.entries()) unlinkIfAsked(engine, command, calls[index] as Call)
+      for (const [index, command] of commands.entries())
+        if (engine.gate.unlinks(calls[index] as Call)) tap.kit.unlink(command)
       const sent = send()
       const { done } = verdict
       if (done) sent.then((results) => done(firstError(results as PipelineResult[] | null)), done)

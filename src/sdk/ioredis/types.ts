@@ -2,8 +2,9 @@ import type { EventEmitter } from 'node:events'
 import type { Socket } from 'node:net'
 import type { Argument } from '../../redis/key.ts'
 import type { Method } from '../hooks.ts'
+import type { PipelineResult } from '../results.ts'
 
-/** The parts of ioredis 5 and 6 that the adapter relies on. The application's own copy is used, never imported. */
+/** The parts of ioredis 5 and 6, and of its fork iovalkey, that the adapter relies on. The application's own copy is used, never imported. */
 
 export interface Command {
   name: string
@@ -23,8 +24,6 @@ export interface CommandClass {
   new (name: string, args: readonly Argument[], options: { replyEncoding: string | null }): Command
   _transformer: { argument: Record<string, unknown>; reply: Record<string, unknown> }
 }
-
-export type PipelineResult = [error: Error | null, value?: unknown]
 
 export interface Pipeline {
   readonly length: number

@@ -43,6 +43,12 @@ export async function play(steps: Step[], stage: Stage, subject: Subject, player
     task()
     if (reorders) await drain()
   }
+  async function sendInOrder(calls: Call[]) {
+    for (const call of calls) {
+      if (subject.lags?.(call)) await inOrder(() => send(call), true)
+      else send(call)
+    }
+  }
   function sendUnsaved(calls: Call[], label: string) {
     const before = player.saved()
     for (const call of [...calls, ...calls]) send(call)
@@ -52,10 +58,9 @@ export async function play(steps: Step[], stage: Stage, subject: Subject, player
   async function perform(step: Step) {
     switch (step.kind) {
       case 'call':
-        return send(step.call)
+        return sendInOrder([step.call])
       case 'reads':
-        for (let round = 0; round < step.rounds; round++) step.calls.forEach(send)
-        return
+        return sendInOrder(Array.from({ length: step.rounds }, () => step.calls).flat())
       case 'pipeline':
       case 'transaction':
         return inOrder(() => record(step.kind, driver[step.kind](step.calls)))
@@ -69,7 +74,10 @@ export async function play(steps: Step[], stage: Stage, subject: Subject, player
       case 'watch': {
         command('watch', step.key)
         if (step.outside) await drain().then(() => outside(step.outside))
-        const count = sendUnsaved(step.reads, 'WATCH')
+        const count = sendUnsaved(
+          step.reads.filter((call) => !subject.lags?.(call)),
+          'WATCH',
+        )
         await inOrder(() => {
           // On a cluster UNWATCH goes to any node, so only a transaction is sure to end the watch.
           if (!step.commit && !stage.clustered) command('unwatch')
@@ -108,14 +116,22 @@ export async function play(steps: Step[], stage: Stage, subject: Subject, player
   await stage.everywhere('flushall')
   await Promise.all(KEYS.map((key) => stage.outside(...firstValue(stored(key)))))
   try {
-    for (const step of steps) await perform(step)
+    for (const step of steps) if (!(subject.stateless && holdsState(step))) await perform(step)
   } finally {
     await drain()
   }
   for (const key of KEYS) record(`at the end ${key}`, stage.outside('dump', stored(key)))
   await drain()
-  if (!stage.clustered) await driver.send({ name: 'select', args: ['0'] })
+  if (!stage.clustered && !subject.stateless) await driver.send({ name: 'select', args: ['0'] })
   return seen
+}
+
+function holdsState(step: Step): boolean {
+  return (
+    step.kind === 'watch' ||
+    step.kind === 'inline-multi' ||
+    (step.kind === 'whole' && step.call.name === 'select')
+  )
 }
 
 function expectRefusal(error: Error) {

@@ -47,6 +47,10 @@ export interface Subject {
   keyPrefix: string
   /** The client holds single commands back, so batches, MULTI and SELECT can overtake them with no Heatsink. */
   reorders: boolean
+  /** The client sends this call later than those that follow it, with no Heatsink. */
+  lags?(call: Call): boolean
+  /** The client has no one connection that WATCH, MULTI and SELECT could hold for. */
+  stateless?: boolean
   connect(target: Target): Promise<{
     bare: Driver
     protect(policy: PolicyInput, clock: Clock): Promise<Protected>

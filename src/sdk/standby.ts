@@ -1,10 +1,9 @@
-import type { Engine } from '../../engine/engine.ts'
-import { answerWith, type Substitute } from '../../engine/overload/degrader.ts'
-import { patienceFor } from '../../engine/overload/protected-read.ts'
-import { isUnavailable } from '../../redis/errors.ts'
+import type { Engine } from '../engine/engine.ts'
+import { answerWith, type Substitute } from '../engine/overload/degrader.ts'
+import { patienceFor } from '../engine/overload/protected-read.ts'
+import { isUnavailable } from '../redis/errors.ts'
 import type { Applicant } from './admission.ts'
-import { resultOf } from './settle.ts'
-import type { PipelineResult } from './types.ts'
+import { type PipelineResult, resultOf } from './results.ts'
 
 /**
  * Gives the reads of a pipeline that Redis fails to answer what a single read would get. A pipeline ends as a
