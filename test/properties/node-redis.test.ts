@@ -2,6 +2,7 @@ import { beforeAll, describe } from 'vitest'
 import { nodeRedises } from '../support/node-redis.ts'
 import { startWatching } from '../support/servers.ts'
 import { type Stage, startStage } from './contract/stage.ts'
+import { SCRIPT } from './contract/subject.ts'
 import { contract } from './contract/suite.ts'
 import { type Kind, nodeRedisSubject } from './node-redis-subject.ts'
 
@@ -10,6 +11,8 @@ describe.each<Kind>(['client', 'pool', 'cluster', 'sentinel'])('%s', (kind) => {
   let sentinel: Awaited<ReturnType<typeof startWatching>> | undefined
   beforeAll(async () => {
     stage = await startStage(kind === 'cluster')
+    // The client would send it again after NOSCRIPT, behind later commands.
+    await stage.everywhere('script', 'load', SCRIPT)
     if (kind === 'sentinel') sentinel = await startWatching(stage.target('on').nodes[0].announced, 'stage')
     return () => Promise.all([sentinel?.stop(), stage.stop()])
   })
