@@ -5,7 +5,7 @@ import { systemClock } from '../../src/base/clock.ts'
 import { times } from '../support/attached.ts'
 import { clients } from '../support/clients.ts'
 import { launch } from '../support/processes.ts'
-import { fillEveryType, SINGLE_KEY_READS } from '../support/reads.ts'
+import { cacheableReads, fillEveryType } from '../support/reads.ts'
 import { startCluster } from '../support/servers.ts'
 import { until } from '../support/until.ts'
 import { attachCopies, clusterClient, copiesRule, storedCopies } from './scene.ts'
@@ -63,7 +63,7 @@ describe.each(clients)('$name', ({ Cluster: Client, major }) => {
       call: (name, ...args) => (name === 'mset' ? bare.set(args[0], args[1]) : bare.call(name, ...args)),
     })
     const app = await open({}, { Client, options: { redisOptions } })
-    for (const read of SINGLE_KEY_READS) {
+    for (const read of await cacheableReads(home)) {
       const [name, ...args] = read.split(' ')
       for (const method of [name, `${name}Buffer`])
         expect(await app.copied(() => app.redis[method](...args)), read).toEqual(await bare[method](...args))
@@ -180,7 +180,7 @@ test('memory fills from a copy and spares the original', async () => {
   const [first, second] = [await open(rule), await open(rule)]
   await home.call('hset', `${KEY}:h`, 'a', '1')
   const cached = (app, name) => app.cached(() => app.redis[name](`${KEY}:h`))
-  for (const name of ['hlen', 'hkeys', 'hvals']) {
+  for (const name of ['exists', 'hkeys', 'hvals']) {
     for (const app of [first, second]) await cached(app, name)
     // Long enough for a newcomer to replace the copy, after which both use the same one.
     await sleep(120)

@@ -7,6 +7,8 @@ import { until } from '../support/until.ts'
 import { forTest, interleaved, MAX_STALE_MS, repeated, sceneOf, untilMerged } from './scene.ts'
 
 const server = await serverForFile()
+/** Later versions let a full server queue reads. */
+const refusesQueuedReads = /^(6|7\.0)\./.test((await server.info('server')).redis_version)
 
 /** Each gives a server without the command, and the options with which to connect. */
 const WITHOUT = {
@@ -91,7 +93,7 @@ describe.each(clients)('$name', ({ Redis }) => {
     },
   )
 
-  describe('when memory fills up under MULTI snapshots', () => {
+  describe.runIf(refusesQueuedReads)('when memory fills up under MULTI snapshots', () => {
     async function merging() {
       await server.call('mset', 'a', '1', 'b', '1')
       const relay = await forTest(startInterleaver(server.port))

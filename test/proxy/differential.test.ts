@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
 import { CACHE_ALL, SHARE_ALL, serverForFile } from '../support/attached.ts'
 import { seededRandom } from '../support/clock.ts'
-import { fillEveryType, MULTI_KEY_READS, SINGLE_KEY_READS } from '../support/reads.ts'
+import { cacheableReads, fillEveryType, MULTI_KEY_READS, SINGLE_KEY_READS } from '../support/reads.ts'
 import { dial, type Line, proxyFor } from './support.ts'
 
 const [behind, direct] = await Promise.all([serverForFile(), serverForFile()])
@@ -87,7 +87,7 @@ describe.each([2, 3])('RESP%i', (protocol) => {
     const front = await proxyFor(behind.url, CACHE_ALL)
     const [through, bare] = [await front.client(`HELLO ${protocol}`), await dial(behind)]
     await bare.ask(`HELLO ${protocol}`)
-    for (const read of [...SINGLE_KEY_READS, 'mget str missing str2']) {
+    for (const read of [...(await cacheableReads(behind)), 'mget str missing str2']) {
       // Several times, since the engine stops caching a key whose entries are hardly used.
       const replies = [await front.cached(through, read), ...(await through.all(read, read, read, read))]
       expect(replies, read).toEqual(Array(5).fill(await bare.ask(read)))

@@ -116,9 +116,11 @@ test('covers every db, sizes skewed hashes exactly, and spares LFU counters', as
   ])
   expect(report.biggest[0].bytes).toBe(await server.call('memory', 'usage', 'skew:40', 'samples', 0))
   expect(report.biggest[0].remedies).toEqual([])
-  const calls = await server.commandCalls()
-  expect([calls.strlen, calls.hlen]).toEqual([undefined, 40])
   expect((await scan(`${server.url}/5`)).keys).toBe(40)
+  await server.call('select', 0)
+  const frequencies = await Promise.all(['h:7', 's:7'].map((key) => server.call('object', 'freq', key)))
+  // A new key starts at 5, and each access here adds 1.
+  expect(Math.max(...frequencies)).toBeLessThanOrEqual(5)
 })
 
 test('resumes with no key lost or counted twice, but not after a restart', async () => {

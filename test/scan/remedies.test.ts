@@ -36,8 +36,9 @@ test('a trim names each end, and leaves the key under the threshold', () => {
 
 test('no command acts on a part of a structure', () => {
   const { data, changes } = new Names('cart:1').bucket(newLayout('hash', 4, 'ready').current, 3)
-  expect(commandsFor(String(data))).toEqual([`heatsink split ${SERVER} cart:1`])
-  for (const key of [String(changes), 'app:heatsink:{doc:home}:v1:0']) expect(commandsFor(key)).toEqual([])
+  for (const key of [data, changes])
+    expect(commandsFor(String(key))).toEqual([`heatsink split ${SERVER} cart:1`])
+  expect(commandsFor('app:heatsink:{doc:home}:v1:0')).toEqual([])
   expect(commandsFor('product:heatsink:7')).toHaveLength(2)
 })
 

@@ -10,10 +10,9 @@ import {
   times,
 } from '../support/attached.ts'
 import { clients } from '../support/clients.ts'
-import { fillEveryType, MULTI_KEY_READS, SINGLE_KEY_READS } from '../support/reads.ts'
+import { cacheableReads, fillEveryType, MULTI_KEY_READS, SINGLE_KEY_READS } from '../support/reads.ts'
 
 const server = await serverForFile()
-const hasFieldTtls = (await server.call('command', 'info', 'hpttl'))[0] !== null
 beforeEach(() => fillEveryType(server))
 
 const [ioredis6] = clients
@@ -78,8 +77,7 @@ describe.each(setups)('$name', (setup) => {
   test('each read of one key is cached, and a caller cannot change the cached reply', async () => {
     const bare = await connect(Redis, server, options)
     const { redis, cached } = await open(CACHE_ALL, options)
-    // A count cannot be bounded where fields expire by themselves.
-    const lines = SINGLE_KEY_READS.filter((line) => !(hasFieldTtls && line.startsWith('hlen')))
+    const lines = await cacheableReads(server)
     for (const { what, on } of callsOf(lines, setup)) {
       const expected = await on(bare)
       await cached(() => on(redis))

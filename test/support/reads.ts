@@ -57,3 +57,9 @@ export const MULTI_KEY_READS = [
   'sunion set set2',
   'sdiff set set2',
 ]
+
+/** The single-key reads that memory or a copy may answer. A count cannot be bounded where fields expire. */
+export async function cacheableReads(server) {
+  const hasFieldTtls = (await server.call('command', 'info', 'hpttl'))[0] !== null
+  return SINGLE_KEY_READS.filter((line) => !(hasFieldTtls && line.startsWith('hlen')))
+}

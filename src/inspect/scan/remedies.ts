@@ -129,7 +129,7 @@ export function ownKeyRemedy(target: RemedyTarget, url?: string): Remedy | undef
   }
   return {
     kind: 'split',
-    advice: 'It is one bucket of a split key, so leave it alone, and give that key more buckets.',
+    advice: 'It is a part of a split key, so leave it alone, and give that key more buckets.',
     command: commandFor('split', { ...target, key }, url, ''),
   }
 }
