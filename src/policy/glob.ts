@@ -21,7 +21,7 @@ export function literalOf(glob: string): string | undefined {
 }
 
 /** The `match` of a rule for this key alone. Also escapes what the schema would take for a mistake. */
-export function matchFor(key: string): string {
+export function globFor(key: string): string {
   return escapeGlob(key).replace(/^[\^“”‘’]|\{(?=(?:id|name|rest)\})/g, '\\$&')
 }
 

@@ -34,7 +34,7 @@ function isEmpty({ rules, version: _, ...settings }: PolicyInput): boolean {
  * Where data lives is the application's alone to say. A process that starts while the server is down runs on its
  * own policy, and would look for the data in the wrong place.
  */
-export function asLayer(input: PolicyInput): Policy {
+function asLayer(input: PolicyInput): Policy {
   const rules = (input.rules ?? []).flatMap(({ split: _, livesOn, ...rule }): RuleInput[] => {
     if (livesOn === undefined) return [rule]
     return rule.hide ? [{ match: rule.match, hide: true }] : []
@@ -45,6 +45,15 @@ export function asLayer(input: PolicyInput): Policy {
 export function matchIn(layer: Policy, rule: Rule): Match {
   const written = (layer.input as PolicyInput).rules?.[layer.settings.rules.indexOf(rule)]
   return { rule, written: written ?? { match: rule.match } }
+}
+
+/** Made afresh at each call. `withLayers` gives a policy that remembers. */
+export function mergedRule(layers: readonly Policy[], key: Key): Rule | undefined {
+  const matches = layers.flatMap((layer) => {
+    const rule = layer.rules.find(key)
+    return rule ? [matchIn(layer, rule)] : []
+  })
+  return matches.length > 1 ? mergeMatches(matches) : matches[0]?.rule
 }
 
 function mergeSettings(own: Policy, above: Policy[]): Settings {
@@ -89,8 +98,8 @@ class LayeredPolicy extends Policy {
     const named = this.named.size > 0 ? this.named.get(key) : undefined
     if (named) return named
     if (named === null) {
-      const rule = this.merge(key)
-      this.named.set(key, rule)
+      const rule = mergedRule(this.layers, key)
+      this.named.set(key, rule as Rule)
       return rule
     }
     let at = this.root
@@ -98,7 +107,7 @@ class LayeredPolicy extends Policy {
       const rule = layer.rules.find(key)
       if (rule) at = at.next?.get(rule) ?? this.extend(at, rule)
     }
-    if (at.rule === undefined && at !== this.root) at.rule = this.merge(key)
+    if (at.rule === undefined && at !== this.root) at.rule = mergedRule(this.layers, key)
     return at.rule
   }
 
@@ -108,14 +117,5 @@ class LayeredPolicy extends Policy {
     from.next ??= new Map()
     from.next.set(rule, combination)
     return combination
-  }
-
-  /** For a key that some layer matches. */
-  private merge(key: Key): Rule {
-    const matches = this.layers.flatMap((layer) => {
-      const rule = layer.rules.find(key)
-      return rule ? [matchIn(layer, rule)] : []
-    })
-    return matches.length === 1 ? (matches[0] as Match).rule : mergeMatches(matches)
   }
 }

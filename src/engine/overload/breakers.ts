@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
 import type { Clock } from '../../base/clock.ts'
 import { DEFAULT_BREAKER } from '../../policy/overload.ts'
@@ -30,11 +31,25 @@ export interface BreakersParts {
 export interface Circuit {
   per: 'key' | 'node'
   name: string
+  /** One of the keys that it covers. */
+  key: Key
   rule: Rule
   breaker: Breaker
 }
 
 const MAX_REPORTED = 100
+
+const fingerprints = new WeakMap<Rule, string>()
+
+/** Its `match` does not identify a rule: under layers, several merged rules can have the same one. */
+function fingerprintOf(rule: Rule): string {
+  let fingerprint = fingerprints.get(rule)
+  if (fingerprint === undefined) {
+    fingerprint = hash('sha1', JSON.stringify(rule), 'base64').slice(0, 12)
+    fingerprints.set(rule, fingerprint)
+  }
+  return fingerprint
+}
 
 /** The breakers of keys and nodes. A rule with `staleIfError` has them too, to learn when to stop asking. */
 export class Breakers {
@@ -55,10 +70,10 @@ export class Breakers {
     if (!rule.breaker && rule.staleIfError === undefined) return []
     const { per } = rule.breaker ?? DEFAULT_BREAKER
     const circuits: Circuit[] = []
-    if (per !== 'node') circuits.push(this.circuit('key', key, key, rule))
+    if (per !== 'node') circuits.push(this.circuit('key', key, key, key, rule))
     if (per !== 'key') {
       const node = this.parts.link.nodeOf(key)
-      circuits.push(this.circuit('node', `${node} ${rule.match}`, node, rule))
+      circuits.push(this.circuit('node', `${node} ${fingerprintOf(rule)}`, node, key, rule))
     }
     return circuits
   }
@@ -97,28 +112,24 @@ export class Breakers {
   }
 
   /** Keeps the breakers whose rule has not changed. */
-  setPolicy({ settings }: Policy): void {
-    const rules = new Map(settings.rules.map((rule) => [JSON.stringify(rule), rule]))
-    const successors = new Map<Rule, Rule | undefined>()
+  setPolicy(policy: Policy): void {
     for (const circuits of [this.keys, this.nodes]) {
       for (const [id, circuit] of [...circuits]) {
-        if (!successors.has(circuit.rule))
-          successors.set(circuit.rule, rules.get(JSON.stringify(circuit.rule)))
-        const rule = successors.get(circuit.rule)
-        if (rule) circuit.rule = rule
+        const rule = policy.ruleFor(circuit.key)
+        if (rule && fingerprintOf(rule) === fingerprintOf(circuit.rule)) circuit.rule = rule
         else circuits.delete(id)
       }
     }
   }
 
-  private circuit(per: 'key' | 'node', id: string, name: string, rule: Rule): Circuit {
+  private circuit(per: 'key' | 'node', id: string, name: string, key: Key, rule: Rule): Circuit {
     const circuits = per === 'key' ? this.keys : this.nodes
     const known = circuits.get(id)
-    if (known?.rule === rule) return known
+    if (known && (known.rule === rule || fingerprintOf(known.rule) === fingerprintOf(rule))) return known
     const breaker = new Breaker(rule.breaker ?? DEFAULT_BREAKER, () =>
       this.parts.emit('breaker', this.describe(circuit)),
     )
-    const circuit: Circuit = { per, name: detach(name), rule, breaker }
+    const circuit: Circuit = { per, name: detach(name), key: detach(key), rule, breaker }
     circuits.set(detach(id), circuit)
     return circuit
   }

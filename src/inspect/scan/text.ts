@@ -1,4 +1,4 @@
-import { escapeGlob } from '../../policy/glob.ts'
+import { globFor } from '../../policy/glob.ts'
 import { type Key, MAX_KEY_LENGTH, parseKey, printKey, toArgument } from '../../redis/key.ts'
 
 /** Control characters, line separators, and the marks that hide or reorder text. */
@@ -22,8 +22,7 @@ export function shellQuote(word: string): string {
 
 /** A rule's `match` for this key and no other, as a YAML string. Nothing if no rule can name the key. */
 export function matchFor(key: Key): string | undefined {
-  // The schema takes these for mistakes unless they are escaped.
-  const glob = escapeGlob(key).replace(/^[\^“”‘’]|\{(?=(id|name|rest)\})/g, '\\$&')
+  const glob = globFor(key)
   if (glob === '' || glob.length > MAX_KEY_LENGTH) return undefined
   return JSON.stringify(glob).replace(
     /(?! )[\p{C}\p{Z}]/gu,

@@ -7,21 +7,25 @@ const moment = z
     error: 'must be Unix milliseconds, or a time with its zone, such as 2030-11-11T00:00:00+08:00',
   })
   .describe('Unix milliseconds, or ISO 8601 with a zone')
+  .transform((given) => (typeof given === 'number' ? given : Date.parse(given)))
 
 export const newCampaign = z.strictObject({
   name,
   deployment: name.optional(),
+  service: name.optional().describe('Only its agents warm and protect the keys'),
   keys: z
     .union([z.array(printedKey), z.string()])
     .describe('As Redis stores them: a list, or text with one on each line'),
   peakPerSec: z.number().int().min(1).max(1e8).describe('The expected peak on the busiest key'),
   startsAt: moment,
   endsAt: moment,
-  maxStale: duration.nullable().describe('How old an answer may be. Null allows no stale answer'),
+  maxStale: duration.nullable().describe('How old an answer may be. With null, the campaign caches and copies nothing'),
   warmBefore: duration.default('10m'),
   overLimit: overLimit.optional().describe('What happens to a call over the limit'),
 })
 export type NewCampaign = z.input<typeof newCampaign>
+
+export type CampaignRequest = z.output<typeof newCampaign>
 
 export const campaignPlan = z.object({
   keys: z.array(z.string()),
@@ -40,6 +44,7 @@ export const campaign = z.object({
   id: z.string(),
   name: z.string(),
   deployment: z.string(),
+  service: z.string().nullable(),
   state: z.enum(['scheduled', 'warming', 'live', 'ended', 'cancelled']),
   keys: z.array(z.string()),
   peakPerSec: z.number(),
@@ -73,10 +78,3 @@ export const readiness = z.object({
   keys: z.array(keyReadiness),
 })
 export type Readiness = z.output<typeof readiness>
-
-/*
- * GET  /api/campaigns?deployment&limit -> campaign[]      GET /api/campaigns/:id -> campaign
- * POST /api/campaigns/plan (newCampaign) -> campaignPlan, saving nothing
- * POST /api/campaigns (newCampaign) -> campaign           DELETE /api/campaigns/:id -> campaign (cancel)
- * GET  /api/campaigns/:id/readiness -> readiness, checked now
- */

@@ -1,12 +1,12 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import * as z from 'zod/mini'
 import { parsed, percent, section } from '../../policy/fields.ts'
 import { MAX_FILE_BYTES, parsePolicyText } from '../../policy/file.ts'
 import type { PolicyInput, RuleInput } from '../../policy/input.ts'
 import { isSection } from '../../policy/merge.ts'
 import { deadRules } from '../../policy/review.ts'
-import { invalidPolicy, policySchema, problemsOf, type Rule, type Settings } from '../../policy/schema.ts'
-import type { Problem } from './schemas.ts'
+import { type InvalidPolicy, invalidPolicy, policySchema, problemsOf, type Rule, type Settings } from '../../policy/schema.ts'
+import type { PolicyCheck, Problem } from './schemas.ts'
 
 const MAX_WARNINGS = 50
 
@@ -47,6 +47,9 @@ export interface Recipient {
   deployment: string
 }
 
+/** The names that a target could mean. */
+export type Known = Record<'service' | 'deployment', Set<string>>
+
 export interface TargetedRule {
   written: RuleInput
   target: Target
@@ -86,7 +89,11 @@ export class ServerPolicy {
 
   /** The positions of the rules that this agent is given. */
   select({ id, service, deployment }: Recipient): number[] {
-    const place = placeOf(id)
+    return this.selectAt(service, deployment, placeOf(id))
+  }
+
+  /** An undefined `service` is one that no rule names. */
+  selectAt(service: string | undefined, deployment: string, place: number): number[] {
     return this.rules.flatMap(({ target }, index) =>
       has(target.service, service) && has(target.deployment, deployment) && place < (target.share ?? 1)
         ? [index]
@@ -98,15 +105,57 @@ export class ServerPolicy {
     return { ...this.input, rules: selected.map((index) => (this.rules[index] as TargetedRule).written) }
   }
 
+  /** What is valid but will not do what was meant. */
+  warnings(known?: Known): Problem[] {
+    const doubts = this.rules.flatMap((rule) => doubtsAbout(rule, known).map((message) => ({ line: rule.line, message })))
+    return [...this.deadRules(), ...doubts].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)).slice(0, MAX_WARNINGS)
+  }
+
   /** Rules that an earlier one hides from every agent that they target. */
-  deadRules(): Problem[] {
+  private deadRules(): Problem[] {
     const { rules } = this.settings
     const targeted = new Map(rules.map((rule, index) => [rule, this.rules[index]]))
     const of = (rule: Rule): TargetedRule => targeted.get(rule) as TargetedRule
     return [...deadRules(rules, '', (earlier, later) => includes(of(earlier).target, of(later).target))]
-      .slice(0, MAX_WARNINGS)
       .map(({ rule, message, remedy }) => ({ line: of(rule).line, message: `${message} ${remedy}` }))
   }
+}
+
+export function checkText(text: string, known?: Known): Pick<PolicyCheck, 'valid' | 'errors' | 'warnings'> {
+  try {
+    return { valid: true, errors: [], warnings: new ServerPolicy(text).warnings(known) }
+  } catch (error) {
+    const { problems } = error as Partial<InvalidPolicy>
+    if (!problems) throw error
+    const errors = problems.map((problem) => {
+      const [prefix = '', line] = /^line (\d+): /.exec(problem) ?? []
+      return { line: line ? Number(line) : null, message: problem.slice(prefix.length) }
+    })
+    return { valid: false, errors, warnings: [] }
+  }
+}
+
+/** Empty for a rule that every agent is given. */
+export function describeTarget({ service, deployment, share }: Target): string {
+  const parts = [
+    share !== undefined && `${Number((share * 100).toPrecision(6))}% of agents`,
+    service && `service ${service.join(' or ')}`,
+    deployment && `deployment ${deployment.join(' or ')}`,
+  ]
+  return parts.filter(Boolean).join(' in ')
+}
+
+function doubtsAbout({ written, target }: TargetedRule, known: Known | undefined): string[] {
+  const unknown = (field: keyof Known): string[] =>
+    (target[field] ?? []).filter((name) => known && !known[field].has(name)).map((name) => JSON.stringify(name))
+  const copiesEverywhere = written.copiesOn !== undefined && !target.service
+  return [
+    ...unknown('service').map((name) => `No connected agent is of the service ${name}.`),
+    ...unknown('deployment').map((name) => `No deployment is named ${name}.`),
+    ...(copiesEverywhere
+      ? ['An agent that lacks the dedicated Redis of copiesOn refuses the whole policy. Target the services that have it.']
+      : []),
+  ]
 }
 
 function withoutTarget(rule: unknown): unknown {
@@ -115,8 +164,8 @@ function withoutTarget(rule: unknown): unknown {
   return others
 }
 
-function has(list: string[] | undefined, name: string): boolean {
-  return list === undefined || list.includes(name)
+function has(list: string[] | undefined, name: string | undefined): boolean {
+  return list === undefined || list.some((each) => each === name)
 }
 
 function includes(wide: Target, narrow: Target): boolean {
@@ -126,6 +175,6 @@ function includes(wide: Target, narrow: Target): boolean {
 }
 
 /** From 0 to 1, by the agent alone, so that raising a share keeps the agents that it had. */
-function placeOf(id: string): number {
-  return createHash('sha1').update(id).digest().readUInt32BE() / 2 ** 32
+export function placeOf(id: string): number {
+  return Number.parseInt(hash('sha1', id).slice(0, 8), 16) / 2 ** 32
 }

@@ -6,7 +6,7 @@ import type { Overlay } from '../../policy/layers.ts'
 import type { Core } from '../core.ts'
 import { type Recipient, ServerPolicy } from './document.ts'
 import { OVERLAYS, Overlays, type StoredOverlay } from './overlays.ts'
-import { latestVersion, NO_POLICY } from './versions.ts'
+import { latestVersion, NO_POLICY, POLICY } from './versions.ts'
 
 /** What one agent is to lay over its own policy. Never change it: agents share the object. */
 export interface Directive {
@@ -37,7 +37,7 @@ export class Governance extends EventEmitter<{ change: [] }> {
 
   static async start(core: Core): Promise<Governance> {
     const governance = new Governance(core)
-    await core.changes.follow('policy', async () => {
+    await core.changes.follow(POLICY, async () => {
       const { version, text } = await latestVersion(core.db)
       if (version === governance.version) return
       governance.policy = new ServerPolicy(text)
@@ -65,7 +65,12 @@ export class Governance extends EventEmitter<{ change: [] }> {
     return directive
   }
 
-  overlaysFor({ service, deployment }: Omit<Recipient, 'id'>): StoredOverlay[] {
+  /** The agent has confirmed what it is to have now. */
+  isAppliedBy(agent: Recipient & { appliedRevision: string | null }): boolean {
+    return agent.appliedRevision === this.directiveFor(agent).revision
+  }
+
+  overlaysFor({ service, deployment }: { service: string | undefined; deployment: string }): StoredOverlay[] {
     return this.active.filter(
       (each) => each.deployment === deployment && (each.service ?? service) === service,
     )

@@ -24,6 +24,9 @@ export type PolicyDocument = z.output<typeof policyDocument>
 export const policyVersion = policyDocument.extend({ diff: diff.describe('From the version before') })
 export type PolicyVersion = z.output<typeof policyVersion>
 
+export const policyDiff = z.object({ from: version, to: version, diff })
+export type PolicyDiff = z.output<typeof policyDiff>
+
 export const problem = z.object({ line: z.number().nullable(), message: z.string() })
 export type Problem = z.output<typeof problem>
 
@@ -53,20 +56,19 @@ export const appliedPolicy = policyVersion.extend({
 })
 export type AppliedPolicy = z.output<typeof appliedPolicy>
 
-export const rollout = z.object({
-  version,
-  agents: z.number(),
-  applied: z.number(),
-  behind: z.array(
-    z.object({
+export const laggingAgent = z.object({
       id: z.string(),
       service: z.string(),
       deployment: z.string(),
       host: z.string(),
       appliedVersion: z.number().nullable(),
       refusal: z.string().nullable(),
-    }),
-  ),
+    })
+export const rollout = z.object({
+  version,
+  agents: z.number(),
+  applied: z.number(),
+  behind: z.array(laggingAgent).describe('Up to 1,000 of the others'),
 })
 export type Rollout = z.output<typeof rollout>
 
@@ -174,15 +176,3 @@ export const policyTemplate = z.object({
   createdBy: z.string().nullable(),
 })
 export type PolicyTemplate = z.output<typeof policyTemplate>
-
-/*
- * GET  /api/policy -> policyDocument            PUT /api/policy (policyEdit) -> appliedPolicy
- * POST /api/policy/check (policyDraft) -> policyCheck
- * GET  /api/policy/versions?limit&before -> policyEntry[]     GET /api/policy/versions/:version -> policyVersion
- * GET  /api/policy/diff?from&to -> { from, to, diff }
- * POST /api/policy/rollback (policyRollback) -> appliedPolicy
- * GET  /api/policy/rollout -> rollout           GET /api/policy/explain (explainQuery) -> explanation
- * GET  /api/actions?deployment&key&state=active&limit -> action[]
- * POST /api/actions (newAction) -> action       DELETE /api/actions/:id -> action (undo)
- * GET  /api/policy-templates -> policyTemplate[]   POST (newPolicyTemplate)   DELETE /api/policy-templates/:id
- */
