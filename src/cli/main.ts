@@ -5,6 +5,7 @@ import { Command, Option } from 'commander'
 import { durationBetween } from './arguments.ts'
 import { declareCopies } from './copies/declare.ts'
 import { declareDoctor } from './doctor/declare.ts'
+import { declarePolicy } from './policy/declare.ts'
 import { declareProxy } from './proxy/declare.ts'
 import { declarePrune } from './prune/declare.ts'
 import { declareScan } from './scan/declare.ts'
@@ -35,6 +36,7 @@ declarePrune(program)
 declareCopies(program)
 declareProxy(program)
 declareServe(program)
+declarePolicy(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.
 for (const stream of [process.stdout, process.stderr]) {

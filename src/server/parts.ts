@@ -1,10 +1,16 @@
 import { Alerts } from './alerts/alerts.ts'
+import { Campaigns } from './campaigns/campaigns.ts'
+import { serveCampaigns } from './campaigns/routes.ts'
 import type { Core } from './core.ts'
 import { Deployments } from './deployments/deployments.ts'
 import { serveDeployments } from './deployments/routes.ts'
+import { serveDrills } from './drill/drills.ts'
 import { Fleet } from './fleet/fleet.ts'
 import { History } from './history/history.ts'
+import { serveActions } from './policy/actions.ts'
 import { Governance } from './policy/governance.ts'
+import { servePolicy } from './policy/routes.ts'
+import { Stacks } from './policy/stacks.ts'
 import { servePolicyTemplates } from './policy/templates.ts'
 import { Watch } from './watch/watch.ts'
 
@@ -18,7 +24,13 @@ export async function startParts(core: Core) {
   const history = new History(core, deployments)
   const watch = new Watch()
   const alerts = new Alerts(core)
-  return { deployments, history, watch, governance, policyTemplates, fleet, alerts }
+  const governed = { deployments, governance, fleet, watch, alerts, stacks: new Stacks(governance, fleet) }
+  servePolicy(core, governed)
+  serveActions(core, governed)
+  const campaigns = await Campaigns.start(core, governed)
+  serveCampaigns(core, campaigns)
+  await serveDrills(core, governed, campaigns)
+  return { campaigns, deployments, history, watch, governance, policyTemplates, fleet, alerts }
 }
 
 export type Parts = Awaited<ReturnType<typeof startParts>>

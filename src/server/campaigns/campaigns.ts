@@ -86,9 +86,12 @@ export class Campaigns {
       valueBytes: Math.max(0, ...seen.map(({ valueBytes }) => valueBytes ?? 0)),
     })
     for (const other of await this.upcoming()) {
-      const overlaps = other.deployment === deployment && other.plan.warmAt < request.endsAt && plan.warmAt < other.endsAt
+      const overlaps =
+        other.deployment === deployment && other.plan.warmAt < request.endsAt && plan.warmAt < other.endsAt
       if (overlaps && other.keys.some((key) => printed.has(key)))
-        plan.warnings.push(`The campaign ${other.name} has some of these keys at the same time. The newer one's figures apply.`)
+        plan.warnings.push(
+          `The campaign ${other.name} has some of these keys at the same time. The newer one's figures apply.`,
+        )
     }
     return plan
   }
@@ -106,7 +109,14 @@ export class Campaigns {
     const createdAt = this.core.clock.now()
     const id = newId(createdAt)
     const content = { name, service, peakPerSec, startsAt, maxStale, plan, createdAt, createdBy: actor.name }
-    const row: Row = { id, deployment, content: JSON.stringify(content), endsAt, cancelledAt: null, cancelledBy: null }
+    const row: Row = {
+      id,
+      deployment,
+      content: JSON.stringify(content),
+      endsAt,
+      cancelledAt: null,
+      cancelledBy: null,
+    }
     await this.core.changes.commit({
       topic: OVERLAYS,
       actor,
@@ -143,7 +153,11 @@ export class Campaigns {
         return campaign
       },
       audit: (campaign) =>
-        campaign && { action: 'campaign.cancel', summary: `cancelled the campaign ${campaign.name}`, deployment: campaign.deployment },
+        campaign && {
+          action: 'campaign.cancel',
+          summary: `cancelled the campaign ${campaign.name}`,
+          deployment: campaign.deployment,
+        },
     })
     return this.get(id)
   }
@@ -167,27 +181,44 @@ export class Campaigns {
       .agents()
       .filter((agent) => agent.deployment === deployment && agent.service === (service ?? agent.service))
       .map((agent) => ({ ...agent, current: governance.isAppliedBy(agent) }))
-    return judgeReadiness(campaign, { now, ttls, agents, stacks: stacks.of(deployment, service ?? undefined) })
+    return judgeReadiness(campaign, {
+      now,
+      ttls,
+      agents,
+      stacks: stacks.of(deployment, service ?? undefined),
+    })
   }
 
   private async reload(): Promise<void> {
     this.watched = (await this.upcoming()).map(({ name, deployment, keys, plan, endsAt }) => ({
       from: plan.warmAt,
       until: endsAt,
-      thresholds: keys.map((key) => ({ deployment, key, overPerSec: plan.alertOverPerSec, label: `over the peak of ${name}` })),
+      thresholds: keys.map((key) => ({
+        deployment,
+        key,
+        overPerSec: plan.alertOverPerSec,
+        label: `over the peak of ${name}`,
+      })),
     }))
   }
 
   private thresholds(): Threshold[] {
     const now = this.core.clock.now()
-    return this.watched.flatMap(({ from, until, thresholds }) => (from <= now && now < until ? thresholds : []))
+    return this.watched.flatMap(({ from, until, thresholds }) =>
+      from <= now && now < until ? thresholds : [],
+    )
   }
 
   private describe({ content, ...row }: Row): Campaign {
     const stored: Omit<Campaign, keyof Row | 'state' | 'keys'> = JSON.parse(content)
     const now = this.core.clock.now()
-    const stages = [[row.endsAt, 'ended'], [stored.startsAt, 'live'], [stored.plan.warmAt, 'warming']] as const
-    const state = row.cancelledAt !== null ? 'cancelled' : (stages.find(([from]) => from <= now)?.[1] ?? 'scheduled')
+    const stages = [
+      [row.endsAt, 'ended'],
+      [stored.startsAt, 'live'],
+      [stored.plan.warmAt, 'warming'],
+    ] as const
+    const state =
+      row.cancelledAt !== null ? 'cancelled' : (stages.find(([from]) => from <= now)?.[1] ?? 'scheduled')
     return { ...stored, ...row, keys: stored.plan.keys, state }
   }
 }
@@ -195,9 +226,11 @@ export class Campaigns {
 function checkWindow({ startsAt, endsAt, warmBefore }: CampaignRequest, now: number): void {
   const problem = [
     endsAt <= startsAt && 'endsAt must be after startsAt',
-    endsAt <= now && `endsAt is in the past${endsAt < 1e11 ? '; a number is Unix milliseconds, not seconds' : ''}`,
+    endsAt <= now &&
+      `endsAt is in the past${endsAt < 1e11 ? '; a number is Unix milliseconds, not seconds' : ''}`,
     startsAt > now + FURTHEST_DAYS * DAY_MS && `startsAt is more than ${FURTHEST_DAYS} days away`,
-    endsAt - startsAt > LONGEST_DAYS * DAY_MS && `A campaign lasts up to ${LONGEST_DAYS} days; for longer, put rules in the policy`,
+    endsAt - startsAt > LONGEST_DAYS * DAY_MS &&
+      `A campaign lasts up to ${LONGEST_DAYS} days; for longer, put rules in the policy`,
     millisecondsOf(warmBefore) > DAY_MS && 'warmBefore must be at most 1d',
   ].find(Boolean)
   if (problem) throw new ApiError('INVALID_ARGUMENT', `${problem}.`)

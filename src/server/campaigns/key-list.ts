@@ -19,7 +19,9 @@ export function readKeyList(given: string | string[]): Key[] {
   const keys = new Set(typeof listed === 'string' ? readLines(listed) : listed.map(parseKey))
   if (keys.size === 0) refuse('there is none; give one key on each line')
   if (keys.size > MAX_KEYS)
-    refuse(`there are ${keys.size}, and a campaign takes ${MAX_KEYS}; cover the rest with a rule in the policy`)
+    refuse(
+      `there are ${keys.size}, and a campaign takes ${MAX_KEYS}; cover the rest with a rule in the policy`,
+    )
   for (const key of keys) {
     if (key === '') refuse('one is empty')
     if (globFor(key).length > MAX_KEY_LENGTH)
@@ -33,7 +35,9 @@ function asJsonList(text: string): string[] | undefined {
   if (!/^\[\s*["'\]]/.test(trimmed)) return undefined
   const list = parseJson(trimmed)
   if (Array.isArray(list) && list.every((key) => typeof key === 'string')) return list
-  return refuse('the text starts like a JSON list of strings but is not one; fix it, or give one key on each line')
+  return refuse(
+    'the text starts like a JSON list of strings but is not one; fix it, or give one key on each line',
+  )
 }
 
 function readLines(text: string): Key[] {
@@ -47,11 +51,18 @@ function readLines(text: string): Key[] {
     const items = [...line.replace(BULLET, '').matchAll(ITEM)]
     // A colon is the sign of a whole key. Without it, the item may be the rest of one, or a remark.
     if (items.length > 1 && !items.every(([item, quoted]) => quoted ?? /.:./.test(item)))
-      refuse(`${where} may be one key or several; put each key on a line of its own, in double quotes if it has a space or a comma`)
+      refuse(
+        `${where} may be one key or several; put each key on a line of its own, in double quotes if it has a space or a comma`,
+      )
     return items.map(([item, quoted]) => {
-      if (quoted) return unquote(quoted) ?? refuse(`${where} has an escape that is not understood; write a byte as \\xNN`)
+      if (quoted)
+        return (
+          unquote(quoted) ?? refuse(`${where} has an escape that is not understood; write a byte as \\xNN`)
+        )
       if (/\*|^["'`“‘]/.test(item))
-        refuse(`${where} has a * or an open quote; a campaign takes keys and not patterns, so list each, in double quotes if this is its name`)
+        refuse(
+          `${where} has a * or an open quote; a campaign takes keys and not patterns, so list each, in double quotes if this is its name`,
+        )
       return toKey(item)
     })
   })

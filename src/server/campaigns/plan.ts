@@ -47,8 +47,10 @@ export function keysWhere(keys: Key[], stacks: Stack[], test: (rule: Rule) => bo
 export function obstaclesTo(keys: Key[], stacks: Stack[]): string[] {
   const observed = keysWhere(keys, stacks, (rule) => rule.observe)
   return [
-    observed.length > 0 && `A rule with observe: true covers ${someOf(observed)}, so nothing is served or refused.`,
-    stacks.some(({ layers }) => isBypassed(layers)) && 'Some agents have bypass: true, so they protect nothing.',
+    observed.length > 0 &&
+      `A rule with observe: true covers ${someOf(observed)}, so nothing is served or refused.`,
+    stacks.some(({ layers }) => isBypassed(layers)) &&
+      'Some agents have bypass: true, so they protect nothing.',
   ].filter((obstacle) => obstacle !== false)
 }
 
@@ -80,7 +82,10 @@ export function planFor(request: CampaignRequest, keys: Key[], situation: Situat
       `The limit is ${HEADROOM} times the peak of ${peak}, on each key across the fleet. Reads that memory answers are free.`,
       `An alert fires when a key stays over the peak of ${peak}.`,
     ],
-    warnings: [...(shortfall ? [shortfall] : []), ...warningsFor(request, keys, limitPerSec, situation.stacks)],
+    warnings: [
+      ...(shortfall ? [shortfall] : []),
+      ...warningsFor(request, keys, limitPerSec, situation.stacks),
+    ],
   }
 }
 
@@ -101,26 +106,53 @@ function copiesFor(
   const reason = `${serves}, so without memory the peak needs ${wanted} places, one of them spare.`
   if (copies === wanted) return { copies, reason }
   const room = copies === 1 ? 'one primary, so there are no copies' : `room for ${copies}`
-  return { copies, reason, shortfall: `The peak needs ${wanted} places, but this Redis has ${room}. Memory must take the rest.` }
+  return {
+    copies,
+    reason,
+    shortfall: `The peak needs ${wanted} places, but this Redis has ${room}. Memory must take the rest.`,
+  }
 }
 
-function warningsFor({ maxStale }: CampaignRequest, keys: Key[], limitPerSec: number, stacks: Stack[]): string[] {
+function warningsFor(
+  { maxStale }: CampaignRequest,
+  keys: Key[],
+  limitPerSec: number,
+  stacks: Stack[],
+): string[] {
   const staleMs = maxStale === null ? 0 : millisecondsOf(maxStale)
   const about = (test: (rule: Rule) => boolean, warning: string): string[] => {
     const found = keysWhere(keys, stacks, test)
     return found.length === 0 ? [] : [`${warning}: ${someOf(found)}.`]
   }
-  const hidden = keys.some((key) => stacks.some(({ layers }) => layers.some(({ policy }) => policy.hiddenBy(key))))
+  const hidden = keys.some((key) =>
+    stacks.some(({ layers }) => layers.some(({ policy }) => policy.hiddenBy(key))),
+  )
   return [
-    ...about((rule) => rule.exact, 'Under exact, so never cached or copied, and Redis takes their whole peak'),
+    ...about(
+      (rule) => rule.exact,
+      'Under exact, so never cached or copied, and Redis takes their whole peak',
+    ),
     ...about((rule) => rule.split, 'Split into buckets, so never cached or copied'),
-    ...about((rule) => rule.livesOn !== undefined, 'On a dedicated Redis, which this campaign does not reach'),
-    ...about((rule) => (rule.maxStale ?? staleMs) < staleMs, 'Answers may be older than their rule allows now'),
-    ...about((rule) => (rule.limit?.perSecond ?? limitPerSec) < limitPerSec, 'The limit that they have now is raised'),
+    ...about(
+      (rule) => rule.livesOn !== undefined,
+      'On a dedicated Redis, which this campaign does not reach',
+    ),
+    ...about(
+      (rule) => (rule.maxStale ?? staleMs) < staleMs,
+      'Answers may be older than their rule allows now',
+    ),
+    ...about(
+      (rule) => (rule.limit?.perSecond ?? limitPerSec) < limitPerSec,
+      'The limit that they have now is raised',
+    ),
     ...obstaclesTo(keys, stacks),
-    ...(hidden ? ['A rule hides some of these names. The campaign shows them, and its alert cannot follow them.'] : []),
+    ...(hidden
+      ? ['A rule hides some of these names. The campaign shows them, and its alert cannot follow them.']
+      : []),
     ...(stacks.every(({ agents }) => agents === 0)
-      ? ["No agent is connected, so the applications' own rules, such as exact, are not known yet. They will still hold."]
+      ? [
+          "No agent is connected, so the applications' own rules, such as exact, are not known yet. They will still hold.",
+        ]
       : []),
   ]
 }

@@ -47,17 +47,28 @@ export function judgeReadiness(campaign: Campaign, evidence: Evidence): Readines
   })
   const reports = agents.flatMap(({ warm }) => warm.filter(({ overlay }) => overlay === campaign.id))
   const fromRedis = Array.isArray(ttls)
-  const unread = typeof ttls === 'string' ? `Redis could not be asked: ${ttls}` : 'Register the URL of this Redis to have it checked.'
+  const unread =
+    typeof ttls === 'string'
+      ? `Redis could not be asked: ${ttls}`
+      : 'Register the URL of this Redis to have it checked.'
 
   const checks = [
     ...(fromRedis ? checkKeys(keys) : checkReports(reports, unread)),
     checkAgents(campaign, evidence),
     ...checkWarm(campaign, evidence, names),
-    ...obstaclesTo(names, stacks).map((detail): Check => ({ name: 'Rules take effect', state: 'not-ready', detail })),
+    ...obstaclesTo(names, stacks).map(
+      (detail): Check => ({ name: 'Rules take effect', state: 'not-ready', detail }),
+    ),
   ]
   if (campaign.state === 'ended' || campaign.state === 'cancelled')
-    checks.unshift({ name: 'In force', state: 'not-ready', detail: `The campaign is ${campaign.state === 'ended' ? 'over' : 'cancelled'}.` })
-  const worst = (['not-ready', 'unknown'] as const).find((verdict) => checks.some(({ state }) => state === verdict))
+    checks.unshift({
+      name: 'In force',
+      state: 'not-ready',
+      detail: `The campaign is ${campaign.state === 'ended' ? 'over' : 'cancelled'}.`,
+    })
+  const worst = (['not-ready', 'unknown'] as const).find((verdict) =>
+    checks.some(({ state }) => state === verdict),
+  )
   const source = fromRedis ? 'redis' : reports.length > 0 ? 'agents' : 'none'
   return { state: worst ?? 'ready', checkedAt: now, source, checks, keys }
 }
@@ -81,7 +92,12 @@ function checkKeys(keys: KeyReadiness[]): Check[] {
   }
   return [
     check('Keys exist', those('missing'), 'Write these before the sale', 'Redis has every key.'),
-    check('Keys outlast the sale', those('expires'), 'These expire before the end, so extend their TTL', 'No key expires before the end.'),
+    check(
+      'Keys outlast the sale',
+      those('expires'),
+      'These expire before the end, so extend their TTL',
+      'No key expires before the end.',
+    ),
   ]
 }
 
@@ -90,24 +106,44 @@ function checkReports(reports: AgentInfo['warm'], unread: string): Check[] {
   const missing = reports.reduce((most, report) => Math.max(most, report.missing), 0)
   return [
     missing > 0
-      ? { name: 'Keys exist', state: 'not-ready', detail: `Agents found ${missing} of the keys missing. ${unread}` }
-      : { name: 'Keys exist', state: 'unknown', detail: reports.length > 0 ? `No agent has found one missing. ${unread}` : unread },
+      ? {
+          name: 'Keys exist',
+          state: 'not-ready',
+          detail: `Agents found ${missing} of the keys missing. ${unread}`,
+        }
+      : {
+          name: 'Keys exist',
+          state: 'unknown',
+          detail: reports.length > 0 ? `No agent has found one missing. ${unread}` : unread,
+        },
     { name: 'Keys outlast the sale', state: 'unknown', detail: unread },
   ]
 }
 
 function checkAgents({ state }: Campaign, { agents }: Evidence): Check {
   const check = (state: Verdict, detail: string): Check => ({ name: 'Agents', state, detail })
-  if (agents.length === 0) return check('not-ready', 'No agent is connected, so nothing would protect the keys.')
+  if (agents.length === 0)
+    return check('not-ready', 'No agent is connected, so nothing would protect the keys.')
   const refusing = agents.filter(({ refusal }) => refusal)
   if (refusing.length > 0)
-    return check('not-ready', `${refusing.length} of ${agents.length} refuse the server's rules: ${refusing[0]?.refusal}`)
+    return check(
+      'not-ready',
+      `${refusing.length} of ${agents.length} refuse the server's rules: ${refusing[0]?.refusal}`,
+    )
   const behind = agents.filter(({ current }) => !current).length
-  if (behind > 0) return check('unknown', `${behind} of ${agents.length} have not confirmed the latest rules yet.`)
-  return check('ready', `${agents.length} connected${state === 'scheduled' ? '' : ', and each has the rules'}.`)
+  if (behind > 0)
+    return check('unknown', `${behind} of ${agents.length} have not confirmed the latest rules yet.`)
+  return check(
+    'ready',
+    `${agents.length} connected${state === 'scheduled' ? '' : ', and each has the rules'}.`,
+  )
 }
 
-function checkWarm({ id, state, plan, maxStale }: Campaign, { agents, stacks }: Evidence, keys: Key[]): Check[] {
+function checkWarm(
+  { id, state, plan, maxStale }: Campaign,
+  { agents, stacks }: Evidence,
+  keys: Key[],
+): Check[] {
   if (maxStale === null || agents.length === 0 || (state !== 'warming' && state !== 'live')) return []
   const asked = keys.length - plan.exactKeys.length
   // An agent counts as failed a key that its own rules keep out of memory.
@@ -117,7 +153,11 @@ function checkWarm({ id, state, plan, maxStale }: Campaign, { agents, stacks }: 
   const failing = reports.filter((report) => report && (report.missing > 0 || report.failed > excused)).length
   const pending = reports.filter((report) => (report ? report.loaded + report.failed : 0) < asked).length
   const check = (state: Verdict, detail: string): Check[] => [{ name: 'Keys are warm', state, detail }]
-  if (failing > 0) return check('not-ready', `${failing} of ${agents.length} agents could not load every key. They keep trying.`)
+  if (failing > 0)
+    return check(
+      'not-ready',
+      `${failing} of ${agents.length} agents could not load every key. They keep trying.`,
+    )
   if (pending > 0) return check('unknown', `${pending} of ${agents.length} agents are still loading.`)
   return check('ready', 'Each agent has in memory the keys that it may cache.')
 }

@@ -19,7 +19,9 @@ export const newCampaign = z.strictObject({
   peakPerSec: z.number().int().min(1).max(1e8).describe('The expected peak on the busiest key'),
   startsAt: moment,
   endsAt: moment,
-  maxStale: duration.nullable().describe('How old an answer may be. With null, the campaign caches and copies nothing'),
+  maxStale: duration
+    .nullable()
+    .describe('How old an answer may be. With null, the campaign caches and copies nothing'),
   warmBefore: duration.default('10m'),
   overLimit: overLimit.optional().describe('What happens to a call over the limit'),
 })

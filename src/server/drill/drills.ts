@@ -55,7 +55,8 @@ class Drills {
     const keys = campaign ? drilledKeys(campaign.plan) : [scratchKeyOf(id)]
     const stacks = this.parts.stacks.of(deployment)
     const isExact = (key: string): boolean =>
-      campaign?.plan.exactKeys.includes(key) || stacks.some(({ layers }) => ruleIn(layers, parseKey(key))?.exact)
+      campaign?.plan.exactKeys.includes(key) ||
+      stacks.some(({ layers }) => ruleIn(layers, parseKey(key))?.exact)
     const subject: Subject = campaign
       ? { keys, exactKeys: keys.filter(isExact), maxStale: campaign.maxStale, copies: campaign.plan.copies }
       : { keys, exactKeys: [], maxStale: '1s', copies: 2 }
@@ -105,7 +106,8 @@ class Drills {
         await this.parts.governance.overlays.remove(db, id)
         return running
       },
-      audit: (ended) => ended && { action: 'drill.end', summary: 'ended the drill', deployment: ended.deployment },
+      audit: (ended) =>
+        ended && { action: 'drill.end', summary: 'ended the drill', deployment: ended.deployment },
     })
   }
 
@@ -117,7 +119,9 @@ class Drills {
     const agents = fleet.agents().filter((agent) => agent.service === service)
     const layers = stacks.of(deployment, service)
     // Another server may have taken the change, and this one not have heard of it yet.
-    const known = governance.overlaysFor({ service, deployment }).some(({ label }) => label === labelOf(stage))
+    const known = governance
+      .overlaysFor({ service, deployment })
+      .some(({ label }) => label === labelOf(stage))
     const hot = fleet.view(deployment)?.keys.filter((key) => key.hot) ?? []
     return {
       ...{ id, deployment, keys, stage, startedAt, until },
@@ -125,7 +129,8 @@ class Drills {
       applied: known ? agents.filter((agent) => governance.isAppliedBy(agent)).length : 0,
       detected: hot.some(({ callers }) => callers.some((caller) => caller.service === service)),
       skip: known ? skipOf(running, layers) : null,
-      obstacle: agents.find(({ refusal }) => refusal)?.refusal ?? obstaclesTo(keys.map(parseKey), layers)[0] ?? null,
+      obstacle:
+        agents.find(({ refusal }) => refusal)?.refusal ?? obstaclesTo(keys.map(parseKey), layers)[0] ?? null,
       alerts: await alerts.about(deployment, keys, startedAt),
     }
   }
@@ -133,7 +138,10 @@ class Drills {
   /** It would add to the load of the sale, and have a real alert marked as a drill's. */
   private async refuseDuringSale(db: Db, { deployment, keys, until }: Running): Promise<void> {
     const sale = (await this.campaigns.upcoming(db)).find(
-      (each) => each.deployment === deployment && each.startsAt < until && keys.some((key) => each.keys.includes(key)),
+      (each) =>
+        each.deployment === deployment &&
+        each.startsAt < until &&
+        keys.some((key) => each.keys.includes(key)),
     )
     if (!sale) return
     throw new ApiError(
@@ -149,7 +157,14 @@ class Drills {
       .values({ id, deployment, until, content })
       .onConflict((row) => row.column('id').doUpdateSet({ content }))
       .execute()
-    const overlay = { id, deployment, service: serviceOf(id), rules: rulesFor(rest.stage, rest), from: 0, until }
+    const overlay = {
+      id,
+      deployment,
+      service: serviceOf(id),
+      rules: rulesFor(rest.stage, rest),
+      from: 0,
+      until,
+    }
     await this.parts.governance.overlays.add(db, { source: 'drill', label: labelOf(rest.stage), ...overlay })
   }
 

@@ -32,7 +32,9 @@ export const drill = z.object({
     z.object({
       key: z.string(),
       firedAt: time,
-      deliveries: z.array(z.object({ channel: z.string(), deliveredAt: time.nullable(), error: z.string().nullable() })),
+      deliveries: z.array(
+        z.object({ channel: z.string(), deliveredAt: time.nullable(), error: z.string().nullable() }),
+      ),
     }),
   ),
 })

@@ -22,8 +22,15 @@ export function rulesFor(stage: Stage, { keys, exactKeys, maxStale, copies }: Su
   const perSecond = stage === 'limits' ? STAGE_LIMIT : 1e9
   const limit = { perSecond, burst: perSecond, scope: 'process', over: 'reject' } as const
   return keys.map((key) => {
-    const rule = { match: globFor(parseKey(key)), limit, local: stage === 'caching', degraded: stage === 'degrading' }
+    const rule = {
+      match: globFor(parseKey(key)),
+      limit,
+      local: stage === 'caching',
+      degraded: stage === 'degrading',
+    }
     if (exactKeys.includes(key)) return { ...rule, exact: true }
-    return maxStale === null ? rule : { ...rule, maxStale, copies: stage === 'copies' ? Math.max(copies, 2) : 1 }
+    return maxStale === null
+      ? rule
+      : { ...rule, maxStale, copies: stage === 'copies' ? Math.max(copies, 2) : 1 }
   })
 }

@@ -24,7 +24,10 @@ export function remedyOf(request: ActionRequest): { fields: Omit<RuleInput, 'mat
     case 'copy': {
       const { maxStale, copies } = request
       const places = copies === 'auto' ? 'as many places as it needs' : `${copies} places`
-      return { fields: { maxStale, copies, pin: true }, summary: `copy to ${places}, up to ${maxStale} behind` }
+      return {
+        fields: { maxStale, copies, pin: true },
+        summary: `copy to ${places}, up to ${maxStale} behind`,
+      }
     }
     case 'limit': {
       const { perSecond, scope, over } = request
@@ -37,7 +40,11 @@ export function remedyOf(request: ActionRequest): { fields: Omit<RuleInput, 'mat
     case 'degrade': {
       const { fallback, staleIfError } = request
       return {
-        fields: { degraded: true, ...(fallback !== undefined && { fallback }), ...(staleIfError && { staleIfError }) },
+        fields: {
+          degraded: true,
+          ...(fallback !== undefined && { fallback }),
+          ...(staleIfError && { staleIfError }),
+        },
         summary: 'keep reads from Redis',
       }
     }
@@ -55,7 +62,10 @@ export function obstacleTo(field: string, { fields, rule, bypassed }: ExplainedG
 export function warningsFor(kind: ActionKind, groups: ExplainedGroup[]): string[] {
   const obstacles = groups.map((group) => obstacleTo(ESSENTIAL[kind], group))
   if (obstacles.every(Boolean))
-    throw new ApiError('CONFLICT', `This would have no effect on the key: ${[...new Set(obstacles)].join('; ')}.`)
+    throw new ApiError(
+      'CONFLICT',
+      `This would have no effect on the key: ${[...new Set(obstacles)].join('; ')}.`,
+    )
   const warnings = groups.flatMap((group, index) => {
     if (obstacles[index]) return `${whoseKey(group)}, it has no effect: ${obstacles[index]}.`
     if (kind !== 'degrade' || group.rule?.fallback !== undefined) return []

@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import { literalOf, globFor } from '../../policy/glob.ts'
+import { globFor, literalOf } from '../../policy/glob.ts'
 import { type Key, parseKey, printKey } from '../../redis/key.ts'
 import type { Actor } from '../access/schemas.ts'
 import type { Core } from '../core.ts'
@@ -27,7 +27,6 @@ class Actions {
     this.core = core
     this.parts = parts
     core.retention.add((before) => core.db.deleteFrom('actions').where('until', '<', before).execute())
-    parts.deployments.onRemove((db, name) => db.deleteFrom('actions').where('deployment', '=', name).execute())
   }
 
   async take(actor: Actor, request: ActionRequest): Promise<Action> {
@@ -36,7 +35,10 @@ class Actions {
     if ((request.key === undefined) === (request.match === undefined))
       throw new ApiError('INVALID_ARGUMENT', 'Give either key or match.')
     if (millisecondsOf(request.for) > LONGEST_MS)
-      throw new ApiError('INVALID_ARGUMENT', 'An action lasts up to 30d. For longer, put a rule in the policy.')
+      throw new ApiError(
+        'INVALID_ARGUMENT',
+        'An action lasts up to 30d. For longer, put a rule in the policy.',
+      )
 
     const match = request.match ?? globFor(parseKey(request.key as string))
     const { fields, summary } = remedyOf(request)
@@ -45,7 +47,12 @@ class Actions {
     const named = literalOf(match)
     const stacks = this.parts.stacks.of(deployment, request.service)
     const groups =
-      named === undefined ? [] : explain(stacks.map((stack) => ({ ...stack, layers: [...stack.layers, layer] })), named)
+      named === undefined
+        ? []
+        : explain(
+            stacks.map((stack) => ({ ...stack, layers: [...stack.layers, layer] })),
+            named,
+          )
     if (request.key !== undefined) this.refuseHidden(deployment, named as Key, groups)
     const warnings = groups.length > 0 ? warningsFor(kind, groups) : []
     if (stacks.every(({ agents }) => agents === 0))
@@ -100,7 +107,9 @@ class Actions {
         return { changed: true, after: this.describe({ ...row, ...undone }) }
       },
       audit: ({ changed, after: { summary, deployment, key, rule } }) =>
-        changed ? { action: 'action.undo', summary: `undid "${summary}": ${key ?? rule.match}`, deployment, key } : undefined,
+        changed
+          ? { action: 'action.undo', summary: `undid "${summary}": ${key ?? rule.match}`, deployment, key }
+          : undefined,
     })
     return after
   }

@@ -25,7 +25,10 @@ export function unifiedDiff(from: Side, to: Side): string {
   let [shownUpTo, oldLine, newLine] = [0, 0, 0]
   for (const { start, end } of hunks) {
     const body = lines.slice(start, end)
-    const [olds, news] = ['+', '-'].map((other) => body.filter((line) => line[0] !== other).length) as [number, number]
+    const [olds, news] = ['+', '-'].map((other) => body.filter((line) => line[0] !== other).length) as [
+      number,
+      number,
+    ]
     oldLine += start - shownUpTo
     newLine += start - shownUpTo
     out.push(`@@ -${range(oldLine, olds)} +${range(newLine, news)} @@`, body.join('\n'))
@@ -64,7 +67,8 @@ function align(a: string[], b: string[]): Line[] {
     const common = (i: number, j: number): number => table[i * width + j] as number
     for (let i = a.length - 1; i >= 0; i--) {
       for (let j = b.length - 1; j >= 0; j--)
-        table[i * width + j] = a[i] === b[j] ? common(i + 1, j + 1) + 1 : Math.max(common(i + 1, j), common(i, j + 1))
+        table[i * width + j] =
+          a[i] === b[j] ? common(i + 1, j + 1) + 1 : Math.max(common(i + 1, j), common(i, j + 1))
     }
     while (i < a.length && j < b.length) {
       if (a[i] === b[j]) {

@@ -5,7 +5,14 @@ import { MAX_FILE_BYTES, parsePolicyText } from '../../policy/file.ts'
 import type { PolicyInput, RuleInput } from '../../policy/input.ts'
 import { isSection } from '../../policy/merge.ts'
 import { deadRules } from '../../policy/review.ts'
-import { type InvalidPolicy, invalidPolicy, policySchema, problemsOf, type Rule, type Settings } from '../../policy/schema.ts'
+import {
+  type InvalidPolicy,
+  invalidPolicy,
+  policySchema,
+  problemsOf,
+  type Rule,
+  type Settings,
+} from '../../policy/schema.ts'
 import type { PolicyCheck, Problem } from './schemas.ts'
 
 const MAX_WARNINGS = 50
@@ -107,8 +114,12 @@ export class ServerPolicy {
 
   /** What is valid but will not do what was meant. */
   warnings(known?: Known): Problem[] {
-    const doubts = this.rules.flatMap((rule) => doubtsAbout(rule, known).map((message) => ({ line: rule.line, message })))
-    return [...this.deadRules(), ...doubts].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)).slice(0, MAX_WARNINGS)
+    const doubts = this.rules.flatMap((rule) =>
+      doubtsAbout(rule, known).map((message) => ({ line: rule.line, message })),
+    )
+    return [...this.deadRules(), ...doubts]
+      .sort((a, b) => (a.line ?? 0) - (b.line ?? 0))
+      .slice(0, MAX_WARNINGS)
   }
 
   /** Rules that an earlier one hides from every agent that they target. */
@@ -116,8 +127,9 @@ export class ServerPolicy {
     const { rules } = this.settings
     const targeted = new Map(rules.map((rule, index) => [rule, this.rules[index]]))
     const of = (rule: Rule): TargetedRule => targeted.get(rule) as TargetedRule
-    return [...deadRules(rules, '', (earlier, later) => includes(of(earlier).target, of(later).target))]
-      .map(({ rule, message, remedy }) => ({ line: of(rule).line, message: `${message} ${remedy}` }))
+    return [...deadRules(rules, '', (earlier, later) => includes(of(earlier).target, of(later).target))].map(
+      ({ rule, message, remedy }) => ({ line: of(rule).line, message: `${message} ${remedy}` }),
+    )
   }
 }
 
@@ -147,13 +159,17 @@ export function describeTarget({ service, deployment, share }: Target): string {
 
 function doubtsAbout({ written, target }: TargetedRule, known: Known | undefined): string[] {
   const unknown = (field: keyof Known): string[] =>
-    (target[field] ?? []).filter((name) => known && !known[field].has(name)).map((name) => JSON.stringify(name))
+    (target[field] ?? [])
+      .filter((name) => known && !known[field].has(name))
+      .map((name) => JSON.stringify(name))
   const copiesEverywhere = written.copiesOn !== undefined && !target.service
   return [
     ...unknown('service').map((name) => `No connected agent is of the service ${name}.`),
     ...unknown('deployment').map((name) => `No deployment is named ${name}.`),
     ...(copiesEverywhere
-      ? ['An agent that lacks the dedicated Redis of copiesOn refuses the whole policy. Target the services that have it.']
+      ? [
+          'An agent that lacks the dedicated Redis of copiesOn refuses the whole policy. Target the services that have it.',
+        ]
       : []),
   ]
 }

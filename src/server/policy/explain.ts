@@ -68,7 +68,8 @@ function explainFields(matches: (Match | undefined)[], layers: ExplainedLayer[])
     let why = dropped.get(field) ?? dropped.get(field.split('.')[0] as string)
     if (field === 'fallback' && merged.exact) {
       rivals = rivals.filter(({ layer }) => matches[layer]?.rule.exact)
-      if (!rivals.includes(each)) why ??= 'exact allows only a fallback that each rule with exact gives itself'
+      if (!rivals.includes(each))
+        why ??= 'exact allows only a fallback that each rule with exact gives itself'
     }
     const sticking = STICKY.includes(field) ? rivals.find(({ value }) => value === true) : undefined
     const winner = sticking ?? rivals.at(-1)

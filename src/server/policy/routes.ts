@@ -101,7 +101,11 @@ export function servePolicy(core: Core, { deployments, governance, fleet, stacks
     result: schemas.policyVersion,
     async handle({ params: { version } }) {
       const found = await versionOf(db, version)
-      const before = await db.selectFrom('policies').selectAll().where('version', '=', version - 1).executeTakeFirst()
+      const before = await db
+        .selectFrom('policies')
+        .selectAll()
+        .where('version', '=', version - 1)
+        .executeTakeFirst()
       return { ...found, diff: diffOf(before ?? NO_POLICY, found) }
     },
   })
@@ -127,7 +131,9 @@ export function servePolicy(core: Core, { deployments, governance, fleet, stacks
     handle() {
       const { version } = governance
       const agents = fleet.agents()
-      const behind = agents.filter(({ appliedVersion, refusal }) => (appliedVersion ?? -1) < version || refusal)
+      const behind = agents.filter(
+        ({ appliedVersion, refusal }) => (appliedVersion ?? -1) < version || refusal,
+      )
       return {
         version,
         agents: agents.length,

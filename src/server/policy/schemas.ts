@@ -57,13 +57,13 @@ export const appliedPolicy = policyVersion.extend({
 export type AppliedPolicy = z.output<typeof appliedPolicy>
 
 export const laggingAgent = z.object({
-      id: z.string(),
-      service: z.string(),
-      deployment: z.string(),
-      host: z.string(),
-      appliedVersion: z.number().nullable(),
-      refusal: z.string().nullable(),
-    })
+  id: z.string(),
+  service: z.string(),
+  deployment: z.string(),
+  host: z.string(),
+  appliedVersion: z.number().nullable(),
+  refusal: z.string().nullable(),
+})
 export const rollout = z.object({
   version,
   agents: z.number(),

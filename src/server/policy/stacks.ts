@@ -37,7 +37,10 @@ export function proposed(kind: Layer['kind'], rules: RuleInput[]): Layer {
 
 /** The rule that an agent with these layers has for the key. */
 export function ruleIn(layers: Layer[], key: Key): Rule | undefined {
-  return mergedRule(layers.map(({ policy }) => policy), key)
+  return mergedRule(
+    layers.map(({ policy }) => policy),
+    key,
+  )
 }
 
 export function isBypassed(layers: Layer[]): boolean {
@@ -80,7 +83,8 @@ export class Stacks {
 
     if (agents.length === 0) {
       const targets = this.governance.policy.rules.map(({ target }) => target)
-      const named = only === undefined ? [undefined, ...new Set(targets.flatMap(({ service }) => service ?? []))] : [only]
+      const named =
+        only === undefined ? [undefined, ...new Set(targets.flatMap(({ service }) => service ?? []))] : [only]
       const places = [...new Set([0, ...targets.map(({ share = 1 }) => share % 1)])]
       return named.flatMap((service) => stacksAt(service, places)).map((stack) => ({ ...stack, agents: 0 }))
     }
@@ -118,7 +122,10 @@ export class Stacks {
         return { agents, layer: { ...layer, policy: compile(policy, policy) } }
       } catch {
         // An agent of a later release may use a field that this server does not know.
-        return { agents, layer: { ...layer, name: `${layer.name}, which this server cannot read`, policy: new Policy({}) } }
+        return {
+          agents,
+          layer: { ...layer, name: `${layer.name}, which this server cannot read`, policy: new Policy({}) },
+        }
       }
     })
   }

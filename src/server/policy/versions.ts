@@ -75,8 +75,14 @@ export async function saveVersion(
     audit({ before, after }) {
       if (before === after) return undefined
       if (restores !== undefined)
-        return { action: 'policy.rollback', summary: `rolled the policy back to version ${restores}, as version ${after.version}` }
-      return { action: 'policy.apply', summary: `applied policy version ${after.version}${message && `: ${message}`}` }
+        return {
+          action: 'policy.rollback',
+          summary: `rolled the policy back to version ${restores}, as version ${after.version}`,
+        }
+      return {
+        action: 'policy.apply',
+        summary: `applied policy version ${after.version}${message && `: ${message}`}`,
+      }
     },
   })
   return { ...after, diff: diffOf(before, after), changed: before !== after }
@@ -84,7 +90,9 @@ export async function saveVersion(
 
 function conflict({ version, author }: PolicyDocument, baseVersion: number): ApiError {
   const cause =
-    baseVersion < version ? `${author} has applied version ${version} since` : `the latest is version ${version}`
+    baseVersion < version
+      ? `${author} has applied version ${version} since`
+      : `the latest is version ${version}`
   return new ApiError(
     'CONFLICT',
     `Nothing was applied: this edit is of version ${baseVersion}, but ${cause}. Make the edit again on that version.`,
