@@ -9,8 +9,8 @@ export function loopbackCertificate() {
 async function make() {
   const { generate } = await import('selfsigned')
   const altNames = [
-    { type: 2, value: 'localhost' },
-    { type: 7, ip: '127.0.0.1' },
+    { type: 2 as const, value: 'localhost' },
+    { type: 7 as const, ip: '127.0.0.1' },
   ]
   const pems = await generate([{ name: 'commonName', value: 'localhost' }], {
     keyType: 'ec',

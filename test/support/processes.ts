@@ -26,7 +26,7 @@ export function childrenOf(parent: number) {
 export function launch(program: string, args: string[], options: SpawnOptions = {}) {
   const child = spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] })
   const output = { stdout: '', stderr: '' }
-  for (const name of ['stdout', 'stderr']) {
+  for (const name of ['stdout', 'stderr'] as const) {
     child[name].setEncoding('utf8').on('data', (text) => {
       output[name] += text
     })

@@ -40,7 +40,7 @@ async function everyNodeAgrees(cluster: PrivateCluster, slot: number, owner: Pri
 }
 
 async function beginMove(cluster: PrivateCluster, slot: number, to: PrivateServer) {
-  const [from] = await cluster.serversOf(slot)
+  const from = (await cluster.serversOf(slot))[0] as PrivateServer
   if (from === to) throw new Error(`Slot ${slot} is already on port ${to.port}.`)
   await to.call('cluster', 'setslot', slot, 'importing', await idOf(from))
   await from.call('cluster', 'setslot', slot, 'migrating', await idOf(to))
@@ -67,14 +67,14 @@ async function beginMove(cluster: PrivateCluster, slot: number, to: PrivateServe
 }
 
 async function promoteReplica(cluster: PrivateCluster, primary: PrivateServer) {
-  const witness = cluster.nodes.find(({ running }) => running)
+  const witness = cluster.nodes.find(({ running }) => running) as PrivateServer
   // A former primary takes a moment to be listed as a replica.
   const [slot, replica] = await until(
     async () => {
       const ranges = await witness.call<any[]>('cluster', 'slots')
       const [first] = ranges.find(([, , [, port]]) => port === primary.port)
       const standby = (await cluster.serversOf(first)).find((node) => node !== primary && node.running)
-      return standby && [first, standby]
+      return standby && ([first, standby] as const)
     },
     { what: `a replica of port ${primary.port}` },
   )
@@ -104,9 +104,9 @@ export function startWatching(
 export async function startSentinel({ args = [], tls }: Options = {}) {
   const name = 'shop'
   const servers: PrivateServer[] = []
-  const start = async (options) => {
+  const start = async (options: Options & { config?: string[] }) => {
     servers.push(await startRedis({ tls, ...options }))
-    return servers.at(-1)
+    return servers.at(-1) as PrivateServer
   }
 
   try {

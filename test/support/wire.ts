@@ -10,10 +10,10 @@ class Lane {
   #held: (Buffer | null)[] = []
   #to: Socket
 
-  constructor(from: Socket, to: Socket) {
+  constructor(from: Socket, to: Socket, record: boolean) {
     this.#to = to
     from.on('data', (chunk) => {
-      this.text += chunk.toString('latin1')
+      if (record) this.text += chunk.toString('latin1')
       this.#pass(chunk)
     })
     from.on('end', () => this.#pass(null))
@@ -54,8 +54,9 @@ type Which = (connection: Connection) => boolean
 /**
  * A TCP relay in front of a loopback port. Each control takes an optional `Which`, which picks among
  * the connections open at that moment. Without one, a hold also covers connections made later.
+ * With `record: false`, lanes keep no `text`.
  */
-export async function startWire(targetPort: number) {
+export async function startWire(targetPort: number, { record = true } = {}) {
   const open = new Set<Connection>()
   const holdNew = { requests: false, replies: false }
   let refusing = false
@@ -67,8 +68,8 @@ export async function startWire(targetPort: number) {
     const upstream = connect({ host: HOST, port: targetPort, ...socketOptions })
     const connection = {
       index: arrivals++,
-      requests: new Lane(client, upstream),
-      replies: new Lane(upstream, client),
+      requests: new Lane(client, upstream, record),
+      replies: new Lane(upstream, client, record),
       cut() {
         open.delete(connection)
         client.destroy()

@@ -1,0 +1,9 @@
+import { FAILOVERS } from './failovers.ts'
+import type { Fault } from './fault.ts'
+import { PROCESS_FAULTS } from './processes.ts'
+import { REDIS_FAULTS } from './redis.ts'
+
+const ALL = { ...FAILOVERS, ...REDIS_FAULTS, ...PROCESS_FAULTS }
+
+export type FaultName = keyof typeof ALL
+export const FAULTS: Record<FaultName, Fault> = ALL
