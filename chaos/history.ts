@@ -31,6 +31,8 @@ export type Operation<Made extends Call = Call> = Made & {
   client: string
   value?: number
   error?: string
+  /** The error's code, or else its class. */
+  errorCode?: string
 }
 
 export interface Served {
@@ -47,11 +49,10 @@ export interface LedgerLine {
 /** What a primary held and its replica lacked, read from both while the primary took no writes. */
 export interface Loss {
   type: 'loss'
+  /** From here on the primary answered nothing. */
   at: number
   /** From here on the replica may have missed writes. */
   cutAt: number
-  /** From here on the primary ran no write. */
-  fencedAt: number
   round: number
   /** For each register or row that differed, the number on the replica. */
   kept: Record<string, number>

@@ -8,6 +8,7 @@ import { runChaos } from './run.ts'
 import { linesFor } from './view.ts'
 
 const MAX_SEED = 2 ** 31 - 1
+const COULD_NOT_RUN = 2
 
 const program = new Command('npm run chaos --')
   .description('run Heatsink under load and faults on a private cluster, and check every answer')
@@ -24,6 +25,7 @@ const program = new Command('npm run chaos --')
   )
   .option('--history <file>', 'also write every operation here, as lines of JSON')
   .option('--json', 'print the report as JSON')
+  .exitOverride(({ exitCode }) => process.exit(exitCode && COULD_NOT_RUN))
   .parse()
 
 const { seed = randomInt(MAX_SEED), duration, rate, faults, plant, history, json } = program.opts()
@@ -42,4 +44,4 @@ await interruptible(async (signal) => {
   })
   console.log(json ? JSON.stringify(report) : linesFor(report).join('\n'))
   process.exitCode = report.passed ? 0 : 1
-}).catch((error) => program.error(`error: ${error.message}`, { exitCode: 2 }))
+}).catch((error) => program.error(`error: ${error.message}`))

@@ -46,7 +46,7 @@ export async function runChaos(options: Options): Promise<Report> {
   const checker = new Checker(findings)
   const merge = new Merge((entry) => {
     checker.see(entry)
-    if (entry.type !== 'beat') history?.write(`${JSON.stringify(entry)}\n`)
+    if (entry.type !== 'beat' || entry.served) history?.write(`${JSON.stringify(entry)}\n`)
   })
   const folder = await mkdtemp(join(tmpdir(), 'heatsink-chaos-'))
   const sampling = {

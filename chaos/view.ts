@@ -36,7 +36,7 @@ export function linesFor(report: Report): string[] {
     `Reordered while a client was retrying: ${count(report.reorderedByRetries)}`,
     '',
     ...table(MEMORY, judged),
-    `${memory.length - judged.length} more processes did not live long enough to be judged.`,
+    `Processes that did not live long enough to be judged: ${memory.length - judged.length}`,
     '',
     ...violations.flatMap(({ kind, count: times, examples }) => [
       `VIOLATION ${kind}, ${count(times)} in all`,

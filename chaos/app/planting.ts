@@ -40,14 +40,15 @@ function reuse(
   }
 }
 
-/** Each is a mistake that a library of this kind could make. They act below the recorder, on keys of their own. */
+/** Each is a mistake that a library of this kind could make. They act below the recorder, and can be combined. */
 const IN_THE_SDK: Record<Exclude<Plant, 'resend-increment'>, (ground: Ground) => void> = {
   'late-join': ({ redis }) => reuse(redis, 'shared:', 200, { untilOwnWrite: true }),
   'long-cache': ({ redis }) => reuse(redis, 'copied:', 10 * MAX_STALE_MS, { untilOwnWrite: true }),
   'keep-on-write': ({ redis }) => reuse(redis, 'cached:', MAX_STALE_MS / 2, { untilOwnWrite: false }),
   'outlive-ttl': ({ redis }) => reuse(redis, 'expiring:', MAX_STALE_MS, { untilOwnWrite: false }),
   'write-first': ({ redis }) => {
-    const { hget, hgetall } = redis
+    const { get, hget, hgetall } = redis
+    redis.get = (key) => nextTurn().then(() => get(key))
     redis.hget = (key, field) => nextTurn().then(() => hget(key, field))
     redis.hgetall = (key) => nextTurn().then(() => hgetall(key))
   },

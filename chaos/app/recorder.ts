@@ -21,7 +21,8 @@ export class Recorder {
       this.add({ ...made, at: now(), value })
       return value
     } catch (error) {
-      this.add({ ...made, at: now(), error: String((error as Error).message).slice(0, MAX_ERROR_CHARS) })
+      const { message, name, code = name } = error as Error & { code?: string }
+      this.add({ ...made, at: now(), error: String(message).slice(0, MAX_ERROR_CHARS), errorCode: code })
       return undefined
     }
   }

@@ -8,6 +8,9 @@ import { Total } from './total.ts'
 
 /** Redis keeps expiry in whole milliseconds, and so does the wall clock that it is compared with. */
 const TTL_SLACK_MS = 3
+/** No fault of a run is a reason for these: they are bugs, or claims that data is damaged. */
+const NEVER_DUE =
+  /^((Type|Range|Reference|Syntax)Error|BUCKET_LOST|LAYOUT_CONFLICT|BAD_VALUE|INVALID_ARGUMENT|CLOSED)$/
 
 export interface Figures {
   operations: number
@@ -84,7 +87,9 @@ export class Checker {
     else if ('order' in call) this.round(call.round).sale.end(call)
 
     if (error !== undefined) {
-      if (inCalm) findings.add('failed-in-calm', start, `${client}: a ${kind} failed with ${error}`)
+      const detail = `${client}: a ${kind} failed with ${error}`
+      if (NEVER_DUE.test(call.errorCode ?? '')) findings.add('wrong-error', start, detail)
+      else if (inCalm) findings.add('failed-in-calm', start, detail)
       else figures.failed++
     } else if (call.kind === 'read' || call.kind === 'write') {
       const register = this.register(call.key)

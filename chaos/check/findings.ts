@@ -15,6 +15,7 @@ export type ViolationKind =
   | 'refused-with-stock'
   | 'stock-totals'
   | 'failed-in-calm'
+  | 'wrong-error'
   | 'no-recovery'
   | 'crash'
   | 'stray-key'

@@ -10,8 +10,7 @@ export interface Step {
 }
 
 /** Whether the lost primary can have answered this call after its replica was cut off. */
-export const mayBeLost = ({ start, at }: Step, { cutAt, fencedAt }: Loss): boolean =>
-  at >= cutAt && start <= fencedAt
+export const mayBeLost = ({ start, at }: Step, loss: Loss): boolean => at >= loss.cutAt && start <= loss.at
 
 /** The highest value that had been acknowledged at each moment of the last `WINDOW_MS`. */
 export class Floor {

@@ -54,10 +54,10 @@ export class Sale {
     }
   }
 
-  lose({ orders, forgottenUnits, stockDiffered, fencedAt }: Loss): void {
+  lose({ orders, forgottenUnits, stockDiffered, at }: Loss): void {
     for (const id of orders) this.lostOrders.add(id)
     this.forgottenUnits += forgottenUnits
-    if (stockDiffered) this.rolledBackAt = Math.min(this.rolledBackAt, fencedAt)
+    if (stockDiffered) this.rolledBackAt = Math.min(this.rolledBackAt, at)
   }
 
   /** Returns what only a failover explains. */

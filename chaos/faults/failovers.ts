@@ -7,10 +7,10 @@ import type { World } from '../world/world.ts'
 import { aWhile, type Fault } from './fault.ts'
 
 /**
- * Stops a primary's writes, and records what its replica lacks. To a client, a write that waits here is one
+ * Stops a primary's writes, records what its replica lacks, and ends it. To a client, a write that waits here is one
  * that a dying node never answered.
  */
-async function doom(world: World, dice: Dice, lagMs: number): Promise<Shard> {
+async function doom(world: World, dice: Dice, lagMs: number, end: 'kill' | 'pause'): Promise<Shard> {
   const shard = dice.pick(await shardsOf(world.cluster))
   const { primary, replica } = shard
   const cutAt = now()
@@ -21,9 +21,10 @@ async function doom(world: World, dice: Dice, lagMs: number): Promise<Shard> {
     await sleep(lagMs)
   }
   await primary.call('client', 'pause', 2 * PATIENCE_MS, 'write')
-  const fencedAt = now()
   if (lagMs === 0) await caughtUp(shard)
-  world.setting.merge.add(await lossOf(shard, world.rows, { cutAt, fencedAt, round: world.round }))
+  const loss = await lossOf(shard, world.rows, world.round)
+  await primary[end]()
+  world.setting.merge.add({ ...loss, cutAt, at: now() })
   return shard
 }
 
@@ -47,8 +48,7 @@ export const FAILOVERS = {
   // The cluster notices by itself, and holds an election.
   'kill-primary': {
     async run(world, dice) {
-      const shard = await doom(world, dice, 0)
-      await shard.primary.kill()
+      const shard = await doom(world, dice, 0, 'kill')
       await shard.replica.call('config', 'set', 'cluster-replica-no-failover', 'no')
       await promoted(shard)
       await revive(shard)
@@ -56,8 +56,7 @@ export const FAILOVERS = {
   },
   'kill-primary-ahead': {
     async run(world, dice) {
-      const shard = await doom(world, dice, lag(dice))
-      await shard.primary.kill()
+      const shard = await doom(world, dice, lag(dice), 'kill')
       await world.cluster.failover(shard.primary)
       await revive(shard)
     },
@@ -65,8 +64,7 @@ export const FAILOVERS = {
   // Its clients' connections stay open and silent while others already write to its successor.
   'freeze-primary-ahead': {
     async run(world, dice) {
-      const shard = await doom(world, dice, lag(dice))
-      shard.primary.pause()
+      const shard = await doom(world, dice, lag(dice), 'pause')
       await shard.replica.call('cluster', 'failover', 'takeover')
       await promoted(shard)
       await aWhile(dice)

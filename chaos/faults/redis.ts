@@ -53,6 +53,8 @@ async function fillMemory(world: World, dice: Dice, policy: string): Promise<voi
   } catch (error) {
     if (!(error as Error).message.startsWith('OOM')) throw error
   }
+  // Buffers come and go, and would let writes through again.
+  await node.call('config', 'set', 'maxmemory', limit - HEADROOM_BYTES / 2)
   await aWhile(dice)
   await node.call('del', filler)
   await node.call('config', 'set', 'maxmemory', 0)

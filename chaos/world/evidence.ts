@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { PrivateServer } from '../../src/demo/servers/server.ts'
 import { sideKey } from '../../src/loader/side-keys.ts'
 import { sumOf } from '../../src/structures/shared/groups.ts'
-import { type Loss, now } from '../history.ts'
+import type { Loss } from '../history.ts'
 import { ALL_REGISTERS, FIELD, isRecord, tallyKey } from '../keys.ts'
 import { bucketGlob, ledgerOf } from './buckets.ts'
 import { hashesOf, type Shard } from './nodes.ts'
@@ -42,10 +42,10 @@ async function holdingsOf(node: PrivateServer, round: number, rows: string[]): P
 export async function lossOf(
   shard: Shard,
   rows: string[],
-  when: Pick<Loss, 'cutAt' | 'fencedAt' | 'round'>,
-): Promise<Loss> {
-  const had = await holdingsOf(shard.primary, when.round, rows)
-  const has = await holdingsOf(shard.replica, when.round, rows)
+  round: number,
+): Promise<Omit<Loss, 'at' | 'cutAt'>> {
+  const had = await holdingsOf(shard.primary, round, rows)
+  const has = await holdingsOf(shard.replica, round, rows)
   const missing = (key: string): number => (had.numbers.get(key) ?? 0) - (has.numbers.get(key) ?? 0)
   const registers = ALL_REGISTERS.filter((key) => missing(key) > 0)
   const kept = Object.fromEntries(registers.map((key) => [key, has.numbers.get(key) ?? 0]))
@@ -57,11 +57,10 @@ export async function lossOf(
   const [before, after] = [ledgerOf(had.stock.values()), ledgerOf(has.stock.values())]
   return {
     type: 'loss',
-    at: now(),
-    ...when,
+    round,
     kept,
     writes: sumOf(registers, missing),
-    units: { counter: had.counter - has.counter, tally: missing(tallyKey(when.round)) },
+    units: { counter: had.counter - has.counter, tally: missing(tallyKey(round)) },
     orders: Object.keys(before).filter((id) => !isDeepStrictEqual(before[id], after[id])),
     forgottenUnits: sentBy(had) - sentBy(has),
     stockDiffered: !isDeepStrictEqual(had.stock, has.stock),
