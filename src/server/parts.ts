@@ -7,11 +7,14 @@ import { serveDeployments } from './deployments/routes.ts'
 import { serveDrills } from './drill/drills.ts'
 import { Fleet } from './fleet/fleet.ts'
 import { History } from './history/history.ts'
+import { serveHistory } from './history/routes.ts'
+import { serveMetrics } from './metrics/routes.ts'
 import { serveActions } from './policy/actions.ts'
 import { Governance } from './policy/governance.ts'
 import { servePolicy } from './policy/routes.ts'
 import { Stacks } from './policy/stacks.ts'
 import { servePolicyTemplates } from './policy/templates.ts'
+import { serveWatch } from './watch/routes.ts'
 import { Watch } from './watch/watch.ts'
 
 /** Wires the server's features together, each after those that it uses. */
@@ -22,7 +25,13 @@ export async function startParts(core: Core) {
   const fleet = new Fleet()
   serveDeployments(core, deployments, (name) => fleet.view(name)?.agents ?? 0)
   const history = new History(core, deployments)
-  const watch = new Watch()
+  const sources = { deployments, fleet, history }
+  const watch = new Watch(core, sources, () => ({
+    rules: governance.policy.rules.map(({ written }) => written),
+  }))
+  serveHistory(core, deployments, history)
+  serveWatch(core, sources, watch)
+  serveMetrics(core, sources, watch)
   const alerts = new Alerts(core)
   const governed = { deployments, governance, fleet, watch, alerts, stacks: new Stacks(governance, fleet) }
   servePolicy(core, governed)

@@ -7,7 +7,7 @@ import type { LiveSource } from '../top/heat.ts'
 import { callback, checkOptions, timeBetween, type WatchOptions } from '../top/options.ts'
 import { pause } from '../top/sampler.ts'
 import type { Evidence } from './evidence.ts'
-import { Examination, type Step } from './examination.ts'
+import { Examination, type Plan, type Step } from './examination.ts'
 import { type DoctorReport, judge } from './judge.ts'
 import { IS_BUSY, IS_FULL } from './judges/connections.ts'
 import { addressIn, explainRefusal } from './refusal.ts'
@@ -26,11 +26,21 @@ const FIELDS = {
 }
 /** Only MONITOR tells reads from writes, and both from whole-collection commands. */
 const MOST_TELLING_FIRST: LiveSource[] = ['monitor', 'hotkeys', 'lfu']
+const SCAN_MS = 3000
 /** After the watch, whatever a node has not answered by then is reported as skipped. */
 const GRACE_MS = 5000
 
 /** Watches every node behind a URL for a few seconds, and says what is wrong, worst first. */
 export async function doctor(url: string, options: DoctorOptions = {}): Promise<DoctorReport> {
+  return judge(await gatherEvidence(url, options))
+}
+
+/** What `doctor` judges. A caller that examines on a schedule can ask for less. */
+export async function gatherEvidence(
+  url: string,
+  options: DoctorOptions,
+  lighter?: Pick<Plan, 'sources' | 'scanMs'>,
+): Promise<Evidence> {
   const { duration: durationMs, since: sinceMs, source } = checkOptions('doctor', options, FIELDS)
   // Every db is examined, and a remedy names its key's own.
   const printable = printUrl({ ...parseRedisUrl(url), db: undefined })
@@ -39,7 +49,7 @@ export async function doctor(url: string, options: DoctorOptions = {}): Promise<
   try {
     deployment = await connect(url, { ...options, timeout })
   } catch (error) {
-    return judge(await refusalAsEvidence(printable, error as Error))
+    return refusalAsEvidence(printable, error as Error)
   }
 
   const stopping = new AbortController()
@@ -56,7 +66,16 @@ export async function doctor(url: string, options: DoctorOptions = {}): Promise<
     }
     const cluster = deployment.kind === 'cluster'
     const sources = source === 'auto' ? MOST_TELLING_FIRST : [source]
-    const plan = { durationMs, sinceMs, sources, cluster, signal: stopping.signal, onStep }
+    const plan = {
+      durationMs,
+      sinceMs,
+      sources,
+      scanMs: SCAN_MS,
+      cluster,
+      signal: stopping.signal,
+      onStep,
+      ...lighter,
+    }
     const examinations = deployment.shards
       .flatMap(({ primary, replicas }) => [primary, ...replicas])
       .map((node) => new Examination(node, plan))
@@ -66,12 +85,12 @@ export async function doctor(url: string, options: DoctorOptions = {}): Promise<
     // A node that has not answered once within the timeout is not waited for.
     const limitFor = ({ evidence }: Examination) => silent.then(() => (evidence.fault ? undefined : overdue))
     await Promise.all(examinations.map((each) => Promise.race([each.run(), limitFor(each), overdue])))
-    return judge({
+    return {
       url: printable,
       cluster,
       nodes: examinations.map(({ evidence }) => evidence),
       skipped: examinations.flatMap(({ skipped }) => skipped),
-    })
+    }
   } finally {
     options.signal?.removeEventListener('abort', stop)
     stop()

@@ -21,6 +21,8 @@ export interface Plan {
   /** How far back the server's logs count. */
   sinceMs: number
   sources: LiveSource[]
+  /** How long to look for big keys. */
+  scanMs: number
   cluster: boolean
   /** Ends the watch and the scan. */
   signal: AbortSignal
@@ -84,11 +86,13 @@ export class Examination {
     }
     // Only now, or the doctor would find its own commands in the counters and the samples.
     this.#plan.onStep('sizing')
-    const { cluster, signal } = this.#plan
+    const { cluster, scanMs, signal } = this.#plan
     await Promise.all([
       this.#check('sizes', () => sizeSuspects(this.#node, evidence)),
       evidence.role === 'primary' &&
-        this.#check('scan', () => sampleSizes(this.#node, evidence, cluster, signal)),
+        this.#check('scan', () =>
+          sampleSizes(this.#node, evidence, { durationMs: scanMs, slots: cluster, signal }),
+        ),
       pointsAtClients(evidence) && this.#check('clients', () => this.#listClients()),
     ])
     this.#completeKeys()

@@ -27,6 +27,8 @@ export interface Finding {
   severity: 'critical' | 'warning'
   summary: string
   key?: string
+  /** Other keys that its words name. Those of a `big-key` are only the start of a name. */
+  mentions?: string[]
   db?: number
   /** On a `big-key`: whether the key is hot too. */
   hot?: boolean

@@ -1,7 +1,7 @@
 import type { Key } from '../../redis/key.ts'
 import { slotOf } from '../../redis/slots.ts'
 import type { RedisNode } from '../connect/connect.ts'
-import { scanNode } from '../scan/scan-node.ts'
+import { type NodeScanOptions, scanNode } from '../scan/scan-node.ts'
 import { Sizer } from '../scan/sizer.ts'
 import { idOf } from '../top/heat.ts'
 import { keysByDb } from '../top/lfu.ts'
@@ -10,7 +10,6 @@ import { type KeySize, type NodeEvidence, sum } from './evidence.ts'
 /** Of each sort: hot, read whole, and slow. */
 const MAX_SUSPECTS = 64
 const MAX_DBS = 16
-const SCAN_MS = 3000
 const HEAVIEST_SLOTS = 3
 
 function keep(evidence: NodeEvidence, found: KeySize[]): void {
@@ -52,13 +51,8 @@ export async function sizeSuspects(node: RedisNode, evidence: NodeEvidence): Pro
 }
 
 /** Scans for a few seconds, for the biggest keys and the heaviest slots. */
-export async function sampleSizes(
-  node: RedisNode,
-  evidence: NodeEvidence,
-  cluster: boolean,
-  signal: AbortSignal,
-) {
-  const scan = await scanNode(node, { durationMs: SCAN_MS, slots: cluster, signal })
+export async function sampleSizes(node: RedisNode, evidence: NodeEvidence, options: NodeScanOptions) {
+  const scan = await scanNode(node, options)
   const { biggest, census, complete } = scan
   keep(evidence, [...biggest, ...scan.longest])
   const total = sum([...keysByDb(evidence.after ?? {}).values()])

@@ -42,6 +42,7 @@ export interface CensusOptions {
   top: number
   thresholds: Thresholds
   slots: boolean
+  groupAs?(key: string): string | undefined
 }
 
 export type SavedCensus = ReturnType<Census['save']>
@@ -86,7 +87,7 @@ export class Census {
     if (grade !== 'fine') this.bigKeys++
     if (grade === 'huge') this.hugeKeys++
 
-    const group = this.templates.groupOf(key)
+    const group = this.templates.groupOf(this.options.groupAs?.(key) ?? key)
     group.keys++
     group.bytes += bytes
     if (expiresAt === undefined) {

@@ -46,7 +46,7 @@ async function scanShards(deployment: Deployment, plan: Plan): Promise<Outcome> 
   }
   const saved = resume ? await loadProgress(resume, settings) : undefined
   const startedAt = saved?.startedAt ?? Date.now()
-  const census = new Census({ top, thresholds, slots })
+  const census = new Census({ top, thresholds, slots, groupAs: plan.groupAs })
   if (saved) census.restore(saved.census)
   const scan: LiveScan = { deployment, census, plan, notes: new Set() }
   if (saved) scan.notes.add(`This goes on from a scan that began at ${new Date(startedAt).toISOString()}.`)

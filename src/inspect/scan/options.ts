@@ -31,6 +31,8 @@ export interface ScanOptions extends ConnectOptions {
   /** Ends the scan early, with a report that is not `complete`. */
   signal?: AbortSignal
   onProgress?(progress: ScanProgress): void
+  /** A name to count a live key under in `templates`, so that no part of its own gets there. */
+  groupAs?(key: string): string | undefined
 }
 
 export interface FailLimits {
@@ -49,7 +51,7 @@ const MAX_TOP = 10_000
 const FLAGS = ['slots', 'throttle', 'primary'] as const
 const NAMES = [
   ...['match', 'top', 'bigString', 'bigElements', 'bigCollection', 'failOver', 'compare', 'resume'],
-  ...['signal', 'onProgress', ...FLAGS, ...CONNECT_OPTION_NAMES],
+  ...['signal', 'onProgress', 'groupAs', ...FLAGS, ...CONNECT_OPTION_NAMES],
 ]
 
 export function refuse(message: string): never {

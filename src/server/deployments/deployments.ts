@@ -74,8 +74,8 @@ export class Deployments extends EventEmitter<{ change: [] }> {
 
   /** Undefined unless a URL is registered. */
   targetOf(name: string): Target | undefined {
-    const connection = this.entries.get(name)?.connection
-    return connection ? targetFor(connection) : undefined
+    const entry = this.entries.get(name)
+    return entry?.connection ? targetFor(entry.connection, entry.foundNodes) : undefined
   }
 
   /** The name for an agent: its own, or that of the deployment with one of its nodes, or its lowest address. */

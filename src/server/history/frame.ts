@@ -44,6 +44,10 @@ export const DEPLOYMENT_FIELDS = {
   cpu: 'mean',
   peakCpu: 'max',
   pingMs: 'max',
+  expiredPerSec: 'mean',
+  fetchesPerSec: 'mean',
+  hitRate: 'mean',
+  loadsPerSec: 'mean',
 } as const
 
 export const MAX_KEYS = 100

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache'
 import { median } from '../../inspect/doctor/evidence.ts'
 import type { Core } from '../core.ts'
 import type { Deployments } from '../deployments/deployments.ts'
@@ -20,7 +21,7 @@ const BASELINE = {
 export class History {
   private readonly core: Core
   private readonly downsampledAt = new Map<string, number>()
-  private readonly recents = new Map<string, Stored[]>()
+  private readonly recents = new LRUCache<string, Stored[]>({ max: 16 })
   private readonly baselines = new Map<
     string,
     { at: number; usual: Promise<Map<string, number> | undefined> }
@@ -37,7 +38,7 @@ export class History {
     deployments.onRemove((db, name) => db.deleteFrom('history').where('deployment', '=', name).execute())
     deployments.on('change', () => {
       for (const map of [this.downsampledAt, this.recents, this.baselines])
-        for (const name of map.keys()) if (!deployments.get(name)) map.delete(name)
+        for (const name of [...map.keys()]) if (!deployments.get(name)) map.delete(name)
     })
   }
 

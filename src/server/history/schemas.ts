@@ -39,5 +39,9 @@ export const deploymentPoint = point.extend({
   cpu: figure.describe('Of the busiest node'),
   peakCpu: figure.describe(peak),
   pingMs: figure.describe('The slowest in the step'),
+  expiredPerSec: figure,
+  fetchesPerSec: figure.describe("Of the agents' fetch(), as are hitRate and loadsPerSec"),
+  hitRate: figure,
+  loadsPerSec: figure,
 })
 export type DeploymentPoint = z.output<typeof deploymentPoint>

@@ -1,4 +1,4 @@
-import type { Key } from '../../../redis/key.ts'
+import { type Key, printKey } from '../../../redis/key.ts'
 import { ownKeyRemedy, remediesFor } from '../../scan/remedies.ts'
 import { printSize } from '../../scan/text.ts'
 import type { KeyHeat } from '../../top/heat.ts'
@@ -124,6 +124,7 @@ function judgeUnsized(slowOnNode: SlowEntry[], node: NodeEvidence, all: Evidence
       rank: rankOf(node, entries) - 1,
       summary: `${named ? nameOf(name) : `A key that starts with ${nameOf(name)}`} is slow to read whole`,
       key: keys[0],
+      ...(!named && { mentions: [printKey(name)] }),
       evidence: [slowlogLine(entries), 'Its size could not be read.'],
       remedy: `Stop reading it whole: use ${alternative}. ${named ? 'To refuse such reads:' : 'To find it:'}`,
       rule: named ? ruleFor(name, `guard: { maxElements: ${BIG_WHEN_USED.elements} }`) : undefined,

@@ -1,3 +1,4 @@
+import { printKey } from '../../../redis/key.ts'
 import { slotOf } from '../../../redis/slots.ts'
 import { printSize } from '../../scan/text.ts'
 import type { GroupHeat, Heat, KeyHeat, Load } from '../../top/heat.ts'
@@ -55,7 +56,7 @@ export function loadLine(node: NodeEvidence): string | undefined {
   return `The node runs ${count(commands)} commands and sends ${sent} a second, at ${percent(cpuShare(node))} CPU.`
 }
 
-export const isWriteHot = ({ reads, writes }: Load) => writes > reads / 4
+export const isWriteHot = ({ reads, writes }: Pick<Load, 'reads' | 'writes'>) => writes > reads / 4
 
 const STRUCTURES: [commands: RegExp, advice: string][] = [
   [/^DECR/, 'If it is stock, spread it over buckets with sink.stock; if a count, with sink.counter.'],
@@ -108,6 +109,7 @@ export const hotSlot: Judge = (node, all) =>
       rank: RANK.hotSlot,
       summary: `Slot ${slot.name} is hot through many keys${tag ? ` with the hash tag ${nameOf(tag)}` : ''}`,
       slot: Number(slot.name),
+      mentions: keys.slice(0, 3).map(({ key }) => printKey(key)),
       evidence: [
         `It has ${percent(slot.accesses / heat.accesses)} of the node's accesses, and no one key has most of them.`,
         named.length > 0 && `Its busiest keys are ${named.join(', ')}.`,

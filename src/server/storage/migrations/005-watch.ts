@@ -21,9 +21,9 @@ export interface WatchTables {
     progress: string | null
     report: string | null
     stopAsked: number
+    /** 1 for a scan that sized every key. */
+    whole: number
   }
-  /** Globs that an agent's own policy hides. They outlive the agent. */
-  hiddenGlobs: { deployment: string; glob: string; seenAt: number }
   /** One frame holds all that is known of a deployment for `stepMs` from `at`, as JSON. */
   history: { deployment: string; stepMs: number; at: number; frame: string }
 }
@@ -50,15 +50,10 @@ export async function up({ schema }: Kysely<unknown>): Promise<void> {
     .addColumn('error', 'text')
     .addColumn('progress', 'text')
     .addColumn('stopAsked', 'integer')
+    .addColumn('whole', 'integer')
     .addColumn('report', 'text')
     .execute()
   await schema.createIndex('inspections_of').on('inspections').columns(['deployment', 'kind', 'id']).execute()
-  await schema
-    .createTable('hiddenGlobs')
-    .addColumn('deployment', 'text')
-    .addColumn('glob', 'text')
-    .addColumn('seenAt', 'double precision')
-    .execute()
   await schema
     .createTable('history')
     .addColumn('deployment', 'text')
