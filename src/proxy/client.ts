@@ -5,6 +5,7 @@ import { ProtocolError, type Request, RequestParser } from '../redis/resp/reques
 import { failure, type Wire } from '../redis/resp/wire.ts'
 import * as limits from './limits.ts'
 import type { Flushable, Outbox } from './outbox.ts'
+import { descriptorOf, startReading, write } from './sockets.ts'
 import type { Receiver } from './upstream/connection.ts'
 
 export interface Dispatcher {
@@ -47,6 +48,7 @@ export class Client implements Flushable {
   readonly socket: Socket
   /** Replies that are owed. */
   pending = 0
+  private readonly descriptor: number
   private readonly host: ClientHost
   private readonly dispatcher: Dispatcher
   private readonly parser = new RequestParser(limits.UNAUTHENTICATED_REQUEST)
@@ -63,17 +65,12 @@ export class Client implements Flushable {
   /** `draining` ends it between commands, `ending` once its input is used up, and `quitting` takes no more. */
   private state: 'open' | 'draining' | 'ending' | 'quitting' | 'closed' = 'open'
 
-  constructor(socket: Socket, host: ClientHost, dispatcherFor: (client: Client) => Dispatcher) {
-    this.socket = socket
+  constructor(accepted: Socket, host: ClientHost, dispatcherFor: (client: Client) => Dispatcher) {
+    this.socket = startReading(accepted, (bytes, length) => this.read(bytes, length))
+    this.descriptor = descriptorOf(this.socket)
     this.host = host
     this.dispatcher = dispatcherFor(this)
-    socket
-      .on('data', (chunk: Buffer) => {
-        if (this.state === 'quitting') return
-        this.parser.push(chunk)
-        this.pump()
-        if (this.parser.size > limits.UNAUTHENTICATED_INPUT_BYTES) this.checkInput()
-      })
+    this.socket
       .on('drain', () => this.schedule())
       .on('end', () => this.finish('ending'))
       .on('error', noop)
@@ -142,7 +139,7 @@ export class Client implements Flushable {
     if (this.socket.destroyed) this.out = ''
     // While the socket is backed up, joining costs nothing, and a write would copy.
     if (this.out !== '' && !this.socket.writableNeedDrain) {
-      this.socket.write(this.out, 'latin1')
+      write(this.socket, this.descriptor, this.out)
       this.out = ''
     }
     if (this.unreadBytes > limits.OUTPUT_BYTES) this.host.backedUp(this)
@@ -179,6 +176,13 @@ export class Client implements Flushable {
     if (this.scheduled) return
     this.scheduled = true
     this.host.outbox.add(this)
+  }
+
+  private read(bytes: Buffer, length: number): void {
+    if (this.state === 'quitting') return
+    this.parser.push(bytes, length)
+    this.pump()
+    if (this.parser.size > limits.UNAUTHENTICATED_INPUT_BYTES) this.checkInput()
   }
 
   private pump(): void {

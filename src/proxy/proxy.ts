@@ -105,7 +105,7 @@ export class ProxyServer implements ClientHost, SessionHost {
     const accept = (socket: Socket): void => this.accept(socket)
     this.server = tls
       ? createTlsServer({ ...sockets, ...tls, requestCert: !!tls.ca, handshakeTimeout: 10_000 }, accept)
-      : createServer(sockets, accept)
+      : createServer({ ...sockets, pauseOnConnect: true }, accept)
     // Sockets that are still in their TLS handshake are not clients yet.
     this.server.maxConnections = 2 * this.maxConnections
   }
@@ -188,7 +188,7 @@ export class ProxyServer implements ClientHost, SessionHost {
     })
     this.clients.add(client)
     const patience = setTimeout(() => session.authenticated || client.destroy(), UNAUTHENTICATED_MS).unref()
-    socket.once('close', () => clearTimeout(patience))
+    client.socket.once('close', () => clearTimeout(patience))
   }
 
   private weigh(): void {

@@ -5,11 +5,11 @@ import type { Argument } from '../../redis/key.ts'
 import { MAX_REPLY_BYTES, ReplyFramer } from '../../redis/resp/reply-framer.ts'
 import { command, failure, isError, type Wire } from '../../redis/resp/wire.ts'
 import type { Flushable, Outbox } from '../outbox.ts'
+import { descriptorOf, readsInto, write } from '../sockets.ts'
 
 /** Sent without waiting for the turn to end, so that Redis works while the proxy reads on. */
 const EARLY_FLUSH_BYTES = 8192
 const KEEP_ALIVE_MS = 15_000
-const readBuffer = Buffer.allocUnsafeSlow(256 * 1024)
 
 const TOO_LARGE = failure(
   `ERR The reply is over the proxy's limit of ${MAX_REPLY_BYTES} bytes; read it in pages`,
@@ -59,6 +59,7 @@ export class Connection implements Flushable {
   private sent: Receiver[] = []
   private answering: Receiver[] = []
   private loginRepliesDue: number
+  private descriptor = -1
   private out: Wire = ''
   private scheduled = false
 
@@ -77,10 +78,7 @@ export class Connection implements Flushable {
       db !== '0' && command('SELECT', [db]),
     ].filter((frame) => frame !== false)
     this.loginRepliesDue = greeting.length
-    const onread = {
-      buffer: readBuffer,
-      callback: (bytes: number) => this.read(readBuffer.toString('latin1', 0, bytes)),
-    }
+    const onread = readsInto((bytes, length) => this.read(bytes.toString('latin1', 0, length)))
     const options = { host, port, onread }
     this.socket = network.tls ? connectTls({ ...network.tls, ...options }) : connectTcp(options)
     this.opening = setTimeout(() => this.close('it did not answer in time'), network.timeoutMs).unref()
@@ -145,24 +143,24 @@ export class Connection implements Flushable {
   private open(): void {
     clearTimeout(this.opening)
     this.opened = true
+    this.descriptor = descriptorOf(this.socket)
     this.write()
   }
 
   /** Nothing is sent behind a login that may yet fail: it would run as the default user, or in db 0. */
   private write(): void {
     if (!this.opened || this.out === '') return
-    this.socket.write(this.out, 'latin1')
+    write(this.socket, this.descriptor, this.out)
     this.out = ''
   }
 
-  private read(chunk: Wire): true {
+  private read(chunk: Wire): void {
     this.reads++
     try {
       this.framer.push(chunk)
     } catch (error) {
       this.close((error as Error).message)
     }
-    return true
   }
 
   private take(frame: Wire): void {

@@ -1,5 +1,4 @@
-import { isAscii } from 'node:buffer'
-import type { Argument } from '../key.ts'
+import { type Argument, detach } from '../key.ts'
 import { splitInline } from './inline.ts'
 import { command, fromWire, type Wire } from './wire.ts'
 
@@ -24,6 +23,22 @@ const [CR, LF, DOLLAR, STAR, ZERO] = [0x0d, 0x0a, 0x24, 0x2a, 0x30]
 const MAX_DIGITS = 10
 const [INCOMPLETE, MALFORMED] = [-1, -2]
 
+const MAX_NAME_BYTES = 32
+const recentNames: Wire[] = new Array(256).fill('')
+
+/** The same string as last time where it can be, since looking up a new one costs a call into the runtime. */
+function nameAt(text: Wire, start: number, end: number): Wire {
+  const size = end - start
+  if (size > MAX_NAME_BYTES) return text.slice(start, end)
+  let place = 0
+  for (let at = start; at < end; at++) place = (place * 31 + text.charCodeAt(at)) & 0xff
+  const recent = recentNames[place] as Wire
+  let same = recent.length === size
+  for (let at = 0; same && at < size; at++) same = recent.charCodeAt(at) === text.charCodeAt(start + at)
+  if (!same) recentNames[place] = detach(text.slice(start, end))
+  return recentNames[place] as Wire
+}
+
 /**
  * Reads commands one at a time, so that its owner can stop and go on later. It is stricter than Redis, since a
  * frame that the two read differently would put one client's replies out of step with every other's.
@@ -34,8 +49,8 @@ export class RequestParser {
   private at = 0
   private ascii = true
   /** Chunks that are not joined to `text` until there are `needed` bytes, so that none is copied twice. */
-  private queued: Buffer[] = []
-  private queuedBytes = 0
+  private queued: Wire = ''
+  private queuedAscii = true
   private needed = 1
   /** A command that the end of `text` cut, with its bytes so far as its frame. */
   private partial: Request | undefined
@@ -49,12 +64,14 @@ export class RequestParser {
 
   /** The bytes that are held. */
   get size(): number {
-    return this.text.length - this.at + this.queuedBytes + (this.partial?.frame.length ?? 0)
+    return this.text.length - this.at + this.queued.length + (this.partial?.frame.length ?? 0)
   }
 
-  push(chunk: Buffer): void {
-    this.queued.push(chunk)
-    this.queuedBytes += chunk.length
+  /** Copies the first `length` bytes. */
+  push(bytes: Buffer, length: number = bytes.length): void {
+    const chunk = bytes.toString('latin1', 0, length)
+    this.queued += chunk
+    this.queuedAscii &&= Buffer.byteLength(chunk) === length
   }
 
   /** The next whole command, if there is one. Throws a ProtocolError. */
@@ -71,12 +88,11 @@ export class RequestParser {
     const rest = this.text.slice(this.at)
     this.text = rest
     this.at = 0
-    if (rest.length + this.queuedBytes < this.needed) return false
-    const bytes = this.queued.length === 1 ? (this.queued[0] as Buffer) : Buffer.concat(this.queued)
-    this.ascii = (this.ascii || rest === '') && isAscii(bytes)
-    this.text = rest + bytes.toString('latin1')
-    this.queued = []
-    this.queuedBytes = 0
+    if (rest.length + this.queued.length < this.needed) return false
+    this.ascii = (this.ascii || rest === '') && this.queuedAscii
+    this.text = rest + this.queued
+    this.queued = ''
+    this.queuedAscii = true
     return true
   }
 
@@ -111,9 +127,11 @@ export class RequestParser {
       }
       if (text.charCodeAt(end) !== CR || text.charCodeAt(end + 1) !== LF)
         throw new ProtocolError('a bulk string is not as long as it says')
-      const word = text.slice(this.lineEnd, end)
-      if (due > args.length) request.name = word
-      else args[args.length - due] = ascii ? word : fromWire(word)
+      if (due > args.length) request.name = nameAt(text, this.lineEnd, end)
+      else {
+        const word = text.slice(this.lineEnd, end)
+        args[args.length - due] = ascii ? word : fromWire(word)
+      }
       at = end + 2
     }
     request.frame += text.slice(start, at)
@@ -151,7 +169,7 @@ export class RequestParser {
     if (!words) throw new ProtocolError('unbalanced quotes in request')
     const [name, ...rest] = words
     const args = rest.map(fromWire)
-    return name === undefined ? undefined : { name, args, frame: command(name, args) }
+    return name === undefined ? undefined : { name, args, frame: command(fromWire(name), args) }
   }
 
   private wait(bytes: number): undefined {

@@ -35,7 +35,7 @@ export function bulk(arg: Argument): Wire {
 /** `text` may hold a key name, whose line ends must not end the reply. */
 export const failure = (text: string): Wire => `-${toWire(text).replace(/[\r\n]/g, ' ')}\r\n`
 
-export const command = (name: string, args: readonly Argument[]): Wire =>
+export const command = (name: Argument, args: readonly Argument[]): Wire =>
   array([bulk(name), ...args.map(bulk)])
 
 export class ReplyError extends Error {
