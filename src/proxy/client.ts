@@ -10,11 +10,11 @@ import type { Receiver } from './upstream/connection.ts'
 
 export interface Dispatcher {
   readonly authenticated: boolean
-  /** It waits for something that may never come, such as a list's next element. */
-  readonly blocked: boolean
   readonly inTransaction: boolean
   /** False if the command must wait for every earlier reply. It is then offered again. */
   dispatch(request: Request, now: number): boolean
+  /** Ends the connection if it waits for something that may never come, such as a list's next element. */
+  stopWaiting(departed: boolean): void
   close(): void
 }
 
@@ -215,8 +215,7 @@ export class Client implements Flushable {
   }
 
   private endIfDone(): void {
-    // Left waiting, a blocked pop would take an element that nobody gets.
-    if (this.dispatcher.blocked && this.state !== 'quitting') this.destroy()
+    if (this.state !== 'quitting') this.dispatcher.stopWaiting(this.state === 'ending')
     if (this.isClosed || this.pending > 0 || this.out !== '' || this.socket.writableNeedDrain) return
     if (this.state === 'draining' && (this.parser.size > 0 || this.dispatcher.inTransaction)) return
     if (this.socket.destroyed) this.destroy()

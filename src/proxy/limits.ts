@@ -29,4 +29,6 @@ export const LANE_IDLE_MS = 60_000
 export const VERDICT_MS = 1000
 /** A shared connection that owes replies and stays silent for this long is given up. */
 export const SILENCE_MS = 30_000
+/** A module's command may block or not. On a connection that is ending, it is taken to after this long. */
+export const MODULE_COMMAND_MS = 1000
 export const DRAIN_MS = 10_000

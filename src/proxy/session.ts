@@ -3,10 +3,12 @@ import type { Request } from '../redis/resp/request-parser.ts'
 import type { Wire } from '../redis/resp/wire.ts'
 import type { Client, Dispatcher } from './client.ts'
 import { runAcrossNodes } from './commands/across-nodes.ts'
+import { runInfo } from './commands/info.ts'
 import { runLocal, takesNoLogin } from './commands/local.ts'
 import { Subscriptions } from './commands/subscriptions.ts'
 import { type Entry, entryFor, mayWait, refusal, subcommandOf } from './commands/table.ts'
 import { Transaction } from './commands/transaction.ts'
+import { Wait } from './commands/wait.ts'
 import type { Lane } from './lane.ts'
 import type { Lanes, Verdict } from './lanes.ts'
 import { SHARED_REQUEST_BYTES } from './limits.ts'
@@ -41,7 +43,7 @@ export class Session implements Dispatcher {
   private router: Router | undefined
   private denial: Wire | undefined
   private onOwn = false
-  private blocking = 0
+  private wait: Wait | undefined
   private untilSample = 1
 
   constructor(host: SessionHost, client: Client, id: number) {
@@ -59,10 +61,6 @@ export class Session implements Dispatcher {
 
   get authenticated(): boolean {
     return this.lane !== undefined
-  }
-
-  get blocked(): boolean {
-    return this.blocking > 0
   }
 
   get inTransaction(): boolean {
@@ -94,6 +92,7 @@ export class Session implements Dispatcher {
       const hit = lane.recall(entry, request.args, now)
       if (hit !== undefined) client.reply(hit)
       else if (lane.engine.link.clustered) return runAcrossNodes(this, lane, entry, request, false)
+      else if (entry.name === 'info' && this.host.announce) return runInfo(this, lane, request)
       else lane.run(entry, request, client.expect())
       return true
     }
@@ -118,6 +117,10 @@ export class Session implements Dispatcher {
     this.lane = lane
     this.identity = identity
     return verdict
+  }
+
+  stopWaiting(departed: boolean): void {
+    this.wait?.stop(departed)
   }
 
   close(): void {
@@ -149,12 +152,13 @@ export class Session implements Dispatcher {
   }
 
   sendOwn(lane: Lane, entry: Entry, request: Request): void {
-    const blocks = Number(mayWait(entry, request.args))
-    this.blocking += blocks
+    const wait = mayWait(entry, request.args) ? new Wait(this.client, this.own, entry) : undefined
+    this.wait = wait
     const reply = new Promise<Wire>((receive) => lane.run(entry, request, { receive }, this.own))
     this.client.replyAlone(
-      reply.finally(() => {
-        this.blocking -= blocks
+      reply.then((frame) => {
+        this.wait = undefined
+        return wait ? wait.answered(frame) : frame
       }),
     )
   }

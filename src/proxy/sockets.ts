@@ -11,9 +11,19 @@ export type OnBytes = (bytes: Buffer, length: number) => void
 
 type Exposed = Socket & { encrypted?: boolean; _handle?: { fd?: number } | null }
 
-/** A longer write is likely to be taken only in part, and its rest would be copied twice. */
-const DIRECT_WRITE_BYTES = 64 * 1024
-const readBuffer = Buffer.allocUnsafeSlow(256 * 1024)
+/** From 128 KB, V8 maps fresh pages for each string. */
+export const READ_BYTES: number = 120 * 1024
+const REMEMBERED_BYTES = 16 * 1024 * 1024
+const readBuffer = Buffer.allocUnsafeSlow(READ_BYTES)
+let latest = { wire: '', bytes: Buffer.alloc(0) }
+
+/** The latest is remembered, so that all who get the same large reply share one copy. Do not change it. */
+export function bufferOf(wire: Wire): Buffer {
+  if (wire === latest.wire) return latest.bytes
+  const bytes = Buffer.from(wire, 'latin1')
+  if (wire.length <= REMEMBERED_BYTES) latest = { wire, bytes }
+  return bytes
+}
 
 /** The `onread` option of a socket. */
 export const readsInto = (onBytes: OnBytes): OnReadOpts => ({
@@ -44,8 +54,12 @@ export function startReading(accepted: Exposed, onBytes: OnBytes): Socket {
 
 /** `descriptor` is the socket's own. It is used only while the socket is open and has nothing queued. */
 export function write(socket: Socket, descriptor: number, bytes: Wire): void {
+  if (bytes.length > READ_BYTES) {
+    socket.write(bufferOf(bytes))
+    return
+  }
   let written = 0
-  if (descriptor >= 0 && bytes.length <= DIRECT_WRITE_BYTES && socket.writable && socket.writableLength === 0) {
+  if (descriptor >= 0 && socket.writable && socket.writableLength === 0) {
     try {
       written = writeSync(descriptor, bytes, null, 'latin1')
     } catch {

@@ -5,6 +5,7 @@ import { Queue, QueueEvents, Worker } from 'bullmq'
 import { createClient, createCluster } from 'redis'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { findRedisServer } from '../../src/demo/servers/binary.ts'
+import { freePort } from '../../src/demo/servers/ports.ts'
 import { CACHE_ALL, forSuite } from '../support/attached.ts'
 import { clients } from '../support/clients.ts'
 import { launch } from '../support/processes.ts'
@@ -27,10 +28,10 @@ const ifInstalled = (program: string, ...args: string[]) =>
 describe.each([
   ['standalone', () => startRedis()],
   ['Cluster', () => startCluster({ primaries: 2 })],
-])('in front of %s', (topology, start) => {
+])('in front of %s', (_, start) => {
   const behind = forSuite(start)
-  async function open() {
-    const front = await proxyFor((behind.current.nodes?.[0] ?? behind.current).url, CACHE_ALL)
+  async function open(options = {}) {
+    const front = await proxyFor((behind.current.nodes?.[0] ?? behind.current).url, CACHE_ALL, options)
     await front.client('FLUSHALL')
     return front.address
   }
@@ -90,8 +91,9 @@ describe.each([
     '-c',
     'import redis',
   )('redis-py', async () => {
-    const { port } = await open()
-    const { result } = launch(PYTHON, ['test/proxy/python-client.py', `${port}`, topology])
+    const port = await freePort()
+    await open({ listen: { host: '127.0.0.1', port }, announce: `127.0.0.1:${port}` })
+    const { result } = launch(PYTHON, ['test/proxy/python-client.py', `${port}`])
     expect(await result).toEqual({ code: 0, stdout: 'passed\n', stderr: '' })
   })
 })

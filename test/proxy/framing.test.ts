@@ -26,9 +26,8 @@ function parse(chunks: string[], limits = { words: 100, bytes: 1000 }) {
       parser.push(Buffer.from(chunk, 'latin1'))
       for (let request = parser.next(); request; request = parser.next()) {
         const { name, args, frame } = request
-        // No command's name is outside ASCII, so such a name only has to be framed soundly.
-        const sound = [name, Buffer.from(name, 'latin1')].map((it) => array([it, ...args].map(bulk)))
-        if (!sound.includes(frame)) seen.push(`misframed: ${frame}`)
+        if (frame !== array([Buffer.from(name, 'latin1'), ...args].map(bulk)))
+          seen.push(`misframed: ${frame}`)
         seen.push([name, ...args.map(toWire)])
       }
     }
@@ -78,6 +77,12 @@ const differing = (cases, actual, expected) =>
 describe('the request parser', () => {
   it('reads the same commands at every split', () => {
     expect(differing(splits(INPUT), parse, () => [...COMMANDS, ['echo', 'a b']])).toEqual([])
+  })
+
+  it('keeps the bytes of an inline name, and tells thousands of names apart', () => {
+    expect(parse(['h\xc3\xa9llo a\r\n'])).toEqual([['h\xc3\xa9llo', 'a']])
+    const names = Array.from({ length: 3000 }, (_, n) => n.toString(36))
+    expect(parse(names.map((name) => array([bulk(name)]))).flat()).toEqual(names)
   })
 
   it('reads damaged input the same in pieces, and forwards only what it has read', () => {

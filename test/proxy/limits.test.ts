@@ -1,10 +1,13 @@
 import { expect, it } from 'vitest'
 import { MAX_LANES } from '../../src/proxy/limits.ts'
+import { bulk } from '../../src/redis/resp/wire.ts'
 import { serverForFile } from '../support/attached.ts'
 import { until } from '../support/until.ts'
 import { dial, OK, proxyFor } from './support.ts'
 
-const server = await serverForFile({ args: ['--databases', '100'] })
+const server = await serverForFile({
+  args: ['--databases', '100', '--rename-command', 'incrby', 'module.incrby'],
+})
 
 it.each(['*1\r\n$x\r\n', '*1\r\n*1\r\n', '*2000000\r\n', '*1\r\n$999999999\r\n', 'a'.repeat(70_000)])(
   'closes only the connection that sent bad frame %#',
@@ -29,8 +32,10 @@ it('refuses a connection over the limit, until one has left', async () => {
   const first = await front.client()
   expect(await (await dial(front.address)).take(2)).toEqual(['-ERR max number of clients reached\r\n'])
   await first.ask('QUIT')
-  await until(() => front.proxy.clients.size === 0)
-  expect(await (await dial(front.address)).ask('PING')).toBe('+PONG\r\n')
+  for (let n = 0; n < 5; n++) {
+    await until(() => front.proxy.clients.size === 0)
+    expect(await (await dial(front.address)).all('PING', 'QUIT')).toEqual(['+PONG\r\n', OK])
+  }
 })
 
 it('shares one connection to Redis among its clients', async () => {
@@ -64,6 +69,35 @@ it('stops asking for a client that does not read, serves the others, and goes on
   slow.socket.resume()
   for (let n = 0; n < count; n++) expect((await slow.take())[0].length).toBe(value.length + 11)
   expect(await slow.take()).toEqual([OK])
+})
+
+it("runs a module's commands for a client that has closed its sending side", async () => {
+  const client = await (await proxyFor(server.url)).client()
+  client.send('MODULE.INCRBY n 2', 'MODULE.INCRBY n 3')
+  client.socket.end()
+  expect(await client.take(3)).toEqual([':2\r\n', ':5\r\n'])
+})
+
+it('keeps small replies whole and in order while the socket fills up', async () => {
+  const front = await proxyFor(server.url)
+  const client = await front.client()
+  const texts = Array.from({ length: 1500 }, (_, n) => `${n}`.padEnd(10_000, 'é'))
+  client.socket.pause()
+  client.send(...texts.map((text) => ['ECHO', text]))
+  await until(() => [...front.proxy.clients][0].socket.writableLength > 0)
+  client.socket.resume()
+  expect((await client.take(texts.length)).join('') === texts.map(bulk).join('')).toBe(true)
+})
+
+it('gives each reader of large hot values the right one', async () => {
+  const front = await proxyFor(server.url, { rules: [{ match: '*', pin: true }] })
+  const clients = await Promise.all([2, 2, 2, 2, 3, 3].map((protocol) => front.client(`HELLO ${protocol}`)))
+  for (const round of [1, 2, 3]) {
+    const values = [0, 1].map((key) => Buffer.alloc(300_000, 0xff).fill(2 * round + key, 299_999))
+    for (const [key, value] of values.entries()) await clients[0].ask(['SET', `${key}`, value])
+    const right = clients.map(async (client, n) => (await client.ask(`GET ${n % 2}`)) === bulk(values[n % 2]))
+    expect(await Promise.all(right)).not.toContain(false)
+  }
 })
 
 it('answers a client that has closed its sending side', async () => {

@@ -1,4 +1,4 @@
-"""Drives the proxy on the given port with redis-py, and in front of a Cluster with its cluster client too."""
+"""Drives the proxy on the given port with redis-py and its cluster client."""
 import sys
 
 import redis
@@ -29,6 +29,5 @@ assert next(messages)["type"] == "subscribe"
 client.publish("news", "hello")
 assert next(messages)["data"] == b"hello"
 
-if sys.argv[2] == "Cluster":
-    assert RedisCluster("127.0.0.1", port).get("py:n") == b"2"
+assert RedisCluster("127.0.0.1", port).get("py:n") == b"2"
 print("passed")

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
@@ -45,6 +46,9 @@ describe.each([1, 2])('with %i workers', (workers) => {
     await until(() => output.stderr.includes('The new policy is in force'))
     writeFileSync(file, '{"rules": [{"match": "*", "livesOn": "big"}]}')
     await until(() => output.stderr.includes('The previous policy stays in force'))
+
+    child.kill('SIGHUP')
+    await until(() => output.stderr.includes('Ignored SIGHUP'))
 
     const clients = []
     for (let n = 0; n < 4; n++) {
@@ -105,4 +109,31 @@ it('answers what is under way before it stops', async () => {
   server.resume()
   expect(await client.take(3)).toEqual([':1\r\n', ':2\r\n'])
   await drained
+})
+
+describe('a client that is blocked when the proxy stops', () => {
+  async function blockedClient() {
+    const front = await proxyFor(server.url)
+    const client = await front.client()
+    client.send('BLPOP jobs 0')
+    await until(async () => (await server.call<string>('info', 'clients')).includes('blocked_clients:1'))
+    return { client, proxy: front.proxy }
+  }
+
+  it('is disconnected without an error', async () => {
+    const { client, proxy } = await blockedClient()
+    await proxy.drain(60_000)
+    expect(await client.take()).toEqual([])
+  })
+
+  it('gets the element that Redis had already taken for it', async () => {
+    const { client, proxy } = await blockedClient()
+    // This process waits for the push, so the proxy begins to stop with the reply unread.
+    const push = `net.connect(${server.port}, '127.0.0.1').end('RPUSH jobs x\\r\\n').resume()`
+    execFileSync(process.execPath, ['-e', push])
+    const drained = proxy.drain(60_000)
+    for (const each of proxy.clients) each.flush()
+    expect(await client.take(2)).toEqual(['*2\r\n$4\r\njobs\r\n$1\r\nx\r\n'])
+    await drained
+  })
 })

@@ -19,6 +19,8 @@ interface Flags extends ConnectionFlags {
   listenCa?: string
 }
 
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const
+
 const log: ServiceOptions['log'] = (level, message) =>
   console.error(`${new Date().toISOString()} ${level}: ${visible(message)}`)
 
@@ -31,6 +33,8 @@ async function tlsOf({ listenCert, listenKey, listenCa }: Flags): Promise<Servic
 
 export async function proxy(url: string, flags: Flags): Promise<void> {
   if (isWorker) return runWorker()
+  // Operators send it to ask for a reload, which must not take their Redis away.
+  process.on('SIGHUP', () => log('info', 'Ignored SIGHUP: a policy file is read again whenever it changes.'))
   await interruptible(async (signal) => {
     const stopped = once(signal, 'abort')
     const service = await startService({
@@ -51,5 +55,5 @@ export async function proxy(url: string, flags: Flags): Promise<void> {
     log('info', 'Draining.')
     await service.stop()
     process.exitCode = EXIT.fine
-  })
+  }, STOP_SIGNALS)
 }

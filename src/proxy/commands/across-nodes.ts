@@ -11,7 +11,6 @@ import {
   isError,
   parseReply,
   type Raw,
-  verbatim,
   type Wire,
 } from '../../redis/resp/wire.ts'
 import { slotOf } from '../../redis/slots.ts'
@@ -19,6 +18,7 @@ import type { Lane } from '../lane.ts'
 import type { Session } from '../session.ts'
 import { errorReply } from '../upstream/link.ts'
 import type { Router } from '../upstream/router.ts'
+import { runInfo } from './info.ts'
 import { type Entry, keyOf, refusal, subcommandOf } from './table.ts'
 
 /** A cursor through the proxy is the node's own, times this, plus the node's number. */
@@ -66,25 +66,20 @@ export function runAcrossNodes(
   const { client } = session
   const { name, spec } = entry
   const { args } = request
-  const parts = SPLITS.has(name) && args.length > 1 ? bySlot(args) : undefined
+  if (name === 'info') return runInfo(session, lane, request)
+  const parts = !spec.singleKey && SPLITS.has(name) && args.length > 1 ? bySlot(args) : undefined
   const keyless = !spec.singleKey && !parts && keyOf(entry, args) === undefined
   const whole = keyless ? `${name} ${subcommandOf(args)}` : ''
   const merge = keyless ? (ON_EVERY_NODE[name] ?? ON_EVERY_NODE[whole]) : undefined
   if (parts && parts.length > 1) {
     const slot = client.expect()
     void split(lane, entry, args, parts, own ? session.own : undefined).then((reply) => slot.receive(reply))
-  } else if (merge || name === 'scan' || name === 'info') {
+  } else if (merge || name === 'scan') {
     if (client.pending > 0) return false
-    client.replyAlone(
-      merge
-        ? onEveryNode(lane, entry, request, merge)
-        : name === 'scan'
-          ? scan(lane, args)
-          : info(lane, request),
-    )
+    client.replyAlone(merge ? onEveryNode(lane, entry, request, merge) : scan(lane, args))
   } else if (
-    ABOUT_ONE_NODE.test(whole) ||
-    (keyless && entry.way === 'own' && !spec.blocks && !SAME_ON_ANY_NODE.test(whole))
+    keyless &&
+    (ABOUT_ONE_NODE.test(whole) || (entry.way === 'own' && !spec.blocks && !SAME_ON_ANY_NODE.test(whole)))
   ) {
     client.reply(refusal(name, 'each node of a cluster has its own answer, so connect to the node'))
   } else if (own) session.sendOwn(lane, entry, request)
@@ -167,15 +162,4 @@ async function scan({ router }: Lane, [given, ...options]: readonly Argument[]):
   const next = BigInt(String(found))
   const onward = next > 0n ? next * MAX_NODES + BigInt(index) : (index + 1) % router.map.nodes.length
   return array([bulk(String(onward)), array(keys.map(bulk))])
-}
-
-/**
- * The first primary's, except that a client which checks the mode must not go looking for other nodes.
- * `cluster_enabled` stays 1, since the cluster client of redis-py 4 does not start without it.
- */
-async function info({ router, identity }: Lane, { frame }: Request): Promise<Wire> {
-  const reply = await router.connectionTo(router.map.nodeOf(undefined)).ask(frame)
-  if (isError(reply)) return reply
-  const text = String(parseReply(reply)).replace(/^(\w+_mode:)cluster/m, '$1standalone')
-  return verbatim(identity.protocol, text)
 }

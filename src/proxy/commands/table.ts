@@ -80,8 +80,8 @@ export function routingKeys({ name, spec }: Entry, args: readonly Argument[]): K
 
 export const keyOf = (entry: Entry, args: readonly Argument[]): Key | undefined => routingKeys(entry, args)[0]
 
-export const refusal = (name: string, reason: string): Wire =>
-  failure(`ERR ${name.toUpperCase()} does not work through the proxy: ${reason}`)
+export const refusal = (name: string, reason: string, where = ''): Wire =>
+  failure(`ERR ${name.toUpperCase()}${where} does not work through the proxy: ${reason}`)
 
 export const wrongArity = (name: string): Wire =>
   failure(`ERR wrong number of arguments for '${name}' command`)

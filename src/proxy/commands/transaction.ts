@@ -133,7 +133,7 @@ export class Transaction {
     this.bytes += frame.length
     if (misplaced || (lane.engine.link.clustered && ON_ONE_NODE.test(entry.name)))
       client.reply(
-        this.spoil(refusal(`${entry.name} inside MULTI`, 'send it before or after the transaction')),
+        this.spoil(refusal(entry.name, 'send it before or after the transaction', ' inside MULTI')),
       )
     else if (this.bytes > REQUEST.bytes) client.reply(this.spoil(TOO_LARGE))
     else if (!this.fits(lane, keys)) client.reply(this.spoil(CROSS_SLOT))

@@ -121,6 +121,13 @@ export class Connection implements Flushable {
     this.write()
   }
 
+  /** Redis then ends a blocked command and closes, and a reply that it has already sent still arrives. */
+  hangUp(): void {
+    this.write()
+    if (this.opened) this.socket.end()
+    else this.close()
+  }
+
   close(why = 'the proxy closed the connection'): void {
     const where = `Redis at ${this.label}`
     this.end(

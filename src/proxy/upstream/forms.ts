@@ -2,6 +2,9 @@ import type { Form } from '../../engine/link.ts'
 import { commandSpec, SHAREABLE_READS } from '../../redis/commands.ts'
 import { bulk, integer, type Raw, type Wire } from '../../redis/resp/wire.ts'
 
+/** The bytes that a large reply was parsed from, so that it need not be encoded again. */
+export const SOURCES: WeakMap<object, Wire> = new WeakMap()
+
 const SETS = /^(smembers|sinter|sunion|sdiff)$/
 
 /** Gives back the bytes that Redis sent, which the command and the protocol decide together with the value. */
@@ -33,7 +36,10 @@ function formFor(name: string, protocol: 2 | 3): Form {
     binary: false,
     isPlain: () => true,
     keepsArguments: () => true,
-    decode: name === 'mget' ? (raw) => (raw as Raw[]).map(encode) : (raw) => encode(raw as Raw),
+    decode:
+      name === 'mget'
+        ? (raw) => (raw as Raw[]).map(encode)
+        : (raw) => SOURCES.get(raw as object) ?? encode(raw as Raw),
   }
 }
 

@@ -4,8 +4,9 @@ import { isRedirection } from '../../redis/errors.ts'
 import type { Argument, Key } from '../../redis/key.ts'
 import { command, failure, parseReply, type Raw, type Wire } from '../../redis/resp/wire.ts'
 import type { Primary } from '../../redis/tags.ts'
+import { bufferOf, READ_BYTES } from '../sockets.ts'
 import { Connection, type Identity, LOST } from './connection.ts'
-import { FORMS } from './forms.ts'
+import { FORMS, SOURCES } from './forms.ts'
 import type { Router, Upstream } from './router.ts'
 import { addressOf } from './topology.ts'
 
@@ -13,6 +14,8 @@ const MESSAGE = '*3\r\n$7\r\nmessage\r\n'
 
 /** The engine tells a lost connection from a refusal by the error's name. */
 export function outcomeOf(frame: Wire): Raw {
+  if (frame.length > READ_BYTES && frame[0] === '$')
+    return bufferOf(frame).subarray(frame.indexOf('\n') + 1, -2)
   const raw = parseReply(frame)
   return raw instanceof Error && LOST.test(raw.message) ? new Error(raw.message) : raw
 }
@@ -58,6 +61,8 @@ export class ProxyLink implements Link {
   send(route: Route, key: Key, name: string, args: readonly Argument[], done: Done): void {
     const receive = (frame: Wire): void => {
       const raw = outcomeOf(frame)
+      // A shorter frame may be a slice of a read, all of which a cache would then keep alive.
+      if (frame.length > READ_BYTES && raw instanceof Object) SOURCES.set(raw, frame)
       if (raw instanceof Error) done(raw)
       else done(undefined, raw)
     }
