@@ -149,7 +149,7 @@ export const cases: Case[] = [
         const proxy = await proxies.heatsink(RULE)
         await fill(proxy)
         const rows: Row[] = []
-        for (const load of LOADS.filter(({ title }) => /pipeline 16/.test(title))) {
+        for (const load of LOADS.filter(({ title }) => /pipeline 16|MGET/.test(title))) {
           const [ours] = await race(bench, deployment, load, [proxy])
           rows.push({ Load: load.title, 'Requests/s': figure(ours?.perSec ?? 0) })
         }

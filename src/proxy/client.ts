@@ -128,6 +128,7 @@ export class Client implements Flushable {
       this.heldBytes -= slot.frame.length
       this.pending--
       this.first = slot.next
+      slot.next = undefined
     }
     if (!this.first) this.last = undefined
     this.schedule()

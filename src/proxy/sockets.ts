@@ -19,8 +19,8 @@ let latest = { wire: '', bytes: Buffer.alloc(0) }
 
 /** The latest is remembered, so that all who get the same large reply share one copy. Do not change it. */
 export function bufferOf(wire: Wire): Buffer {
-  if (wire === latest.wire) return latest.bytes
-  const bytes = Buffer.from(wire, 'latin1')
+  const bytes = wire === latest.wire ? latest.bytes : Buffer.from(wire, 'latin1')
+  // Also after a match: an equal string is compared byte by byte, and the same one by its address.
   if (wire.length <= REMEMBERED_BYTES) latest = { wire, bytes }
   return bytes
 }

@@ -10,7 +10,7 @@ import { CACHE_ALL, forSuite } from '../support/attached.ts'
 import { clients } from '../support/clients.ts'
 import { launch } from '../support/processes.ts'
 import { startCluster, startRedis } from '../support/servers.ts'
-import { proxyFor } from './support.ts'
+import { dial, proxyFor } from './support.ts'
 
 const PYTHON = '/usr/bin/python3'
 const folder = dirname(await findRedisServer())
@@ -28,7 +28,7 @@ const ifInstalled = (program: string, ...args: string[]) =>
 describe.each([
   ['standalone', () => startRedis()],
   ['Cluster', () => startCluster({ primaries: 2 })],
-])('in front of %s', (_, start) => {
+])('in front of %s', (topology, start) => {
   const behind = forSuite(start)
   async function open(options = {}) {
     const front = await proxyFor((behind.current.nodes?.[0] ?? behind.current).url, CACHE_ALL, options)
@@ -61,6 +61,14 @@ describe.each([
     await listener.subscribe('news', (message) => heard.push(message))
     await redis.publish('news', 'hello')
     await expect.poll(() => heard).toEqual(['hello'])
+  })
+
+  it('says that it is a standalone server, unless it is announced to cluster clients', async () => {
+    const info = async (options = {}) => (await dial(await open(options))).value('INFO')
+    expect(await info()).toMatch(
+      new RegExp(`mode:standalone.*enabled:${Number(topology === 'Cluster')}`, 's'),
+    )
+    expect(await info({ announce: '127.0.0.1:1' })).toMatch(/mode:standalone.*cluster_enabled:1/s)
   })
 
   it('a BullMQ queue', async () => {

@@ -1,6 +1,7 @@
 /** Makes a cluster answer as one server would, where that needs more than one node. */
 import type { Permit } from '../../engine/overload/call.ts'
 import { type Argument, toKey } from '../../redis/key.ts'
+import { elementsOf } from '../../redis/resp/reply-framer.ts'
 import type { Request } from '../../redis/resp/request-parser.ts'
 import {
   array,
@@ -120,7 +121,7 @@ async function split(
   if (name !== 'mget') return sum(replies)
   const values: Wire[] = new Array(keys.length)
   for (const [part, reply] of replies.entries()) {
-    const found = lane.engine.link.formOf(name)?.decode(parseReply(reply), '') as Wire[]
+    const found = elementsOf(reply)
     for (const [at, index] of (parts[part] as number[]).entries()) values[index] = found[at] as Wire
   }
   return array(values)

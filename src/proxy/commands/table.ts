@@ -78,7 +78,8 @@ export function routingKeys({ name, spec }: Entry, args: readonly Argument[]): K
   return spec.effect === 'read' || spec.effect === 'write' || name === 'watch' ? keysOf(spec, args) : []
 }
 
-export const keyOf = (entry: Entry, args: readonly Argument[]): Key | undefined => routingKeys(entry, args)[0]
+export const keyOf = (entry: Entry, args: readonly Argument[]): Key | undefined =>
+  entry.spec.singleKey && args[0] !== undefined ? toKey(args[0]) : routingKeys(entry, args)[0]
 
 export const refusal = (name: string, reason: string, where = ''): Wire =>
   failure(`ERR ${name.toUpperCase()}${where} does not work through the proxy: ${reason}`)

@@ -8,7 +8,7 @@ import type { Flushable, Outbox } from '../outbox.ts'
 import { descriptorOf, readsInto, write } from '../sockets.ts'
 
 /** Sent without waiting for the turn to end, so that Redis works while the proxy reads on. */
-const EARLY_FLUSH_BYTES = 8192
+const EARLY_FLUSH_BYTES = 4096
 const KEEP_ALIVE_MS = 15_000
 
 const TOO_LARGE = failure(
@@ -19,6 +19,12 @@ export const LOST: RegExp = /^-?(UPSTREAM_DOWN|OUTCOME_UNKNOWN) /
 
 export interface Receiver {
   receive(frame: Wire): void
+}
+
+/** The receivers of one connection, in the order of sending. */
+interface Waiting {
+  receiver: Receiver
+  next: Waiting | undefined
 }
 
 /** Everything about a connection that decides what a command does or how its reply looks. */
@@ -47,6 +53,8 @@ export class Connection implements Flushable {
   ended: Wire | undefined
   /** It got past its login at some time. */
   opened = false
+  /** Replies that are owed. */
+  pending = 0
   /** Counts reads, by which silence is told. */
   reads = 0
   private readonly label: string
@@ -55,9 +63,8 @@ export class Connection implements Flushable {
   private readonly events: ConnectionEvents
   private readonly framer = new ReplyFramer((frame) => this.take(frame ?? TOO_LARGE))
   private readonly opening: NodeJS.Timeout
-  /** In the order of sending, as two stacks. */
-  private sent: Receiver[] = []
-  private answering: Receiver[] = []
+  private first: Waiting | undefined
+  private last: Waiting | undefined
   private loginRepliesDue: number
   private descriptor = -1
   private out: Wire = ''
@@ -93,17 +100,17 @@ export class Connection implements Flushable {
       .on('close', () => this.close('it closed the connection'))
   }
 
-  get pending(): number {
-    return this.sent.length + this.answering.length
-  }
-
   send(frame: Wire, receiver: Receiver): void {
     if (this.ended !== undefined) {
       const { ended } = this
       queueMicrotask(() => receiver.receive(ended))
       return
     }
-    this.sent.push(receiver)
+    const waiting: Waiting = { receiver, next: undefined }
+    if (this.last) this.last.next = waiting
+    else this.first = waiting
+    this.last = waiting
+    this.pending++
     this.out += frame
     if (this.out.length >= EARLY_FLUSH_BYTES) this.write()
     else if (!this.scheduled) {
@@ -142,9 +149,11 @@ export class Connection implements Flushable {
     this.out = ''
     clearTimeout(this.opening)
     this.socket.destroy()
-    const waiting = [...this.answering.splice(0).reverse(), ...this.sent.splice(0)]
+    let waiting = this.first
+    this.first = this.last = undefined
+    this.pending = 0
     this.events.closed?.(this)
-    for (const receiver of waiting) receiver.receive(this.opened ? unknown : unsent)
+    for (; waiting; waiting = waiting.next) waiting.receiver.receive(this.opened ? unknown : unsent)
   }
 
   private open(): void {
@@ -178,9 +187,15 @@ export class Connection implements Flushable {
       return
     }
     if (this.events.pushed?.(frame)) return
-    if (this.answering.length === 0) [this.answering, this.sent] = [this.sent.reverse(), this.answering]
-    const receiver = this.answering.pop()
-    if (receiver) receiver.receive(frame)
-    else this.close('it sent a reply that no command asked for')
+    const { first } = this
+    if (!first) {
+      this.close('it sent a reply that no command asked for')
+      return
+    }
+    this.first = first.next
+    // A link that was promoted to the old generation would otherwise keep every later one alive.
+    first.next = undefined
+    if (--this.pending === 0) this.last = undefined
+    first.receiver.receive(frame)
   }
 }

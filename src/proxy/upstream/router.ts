@@ -45,6 +45,8 @@ export class Router {
   private readonly events: RouterEvents
   private readonly connections = new Map<string, Connection>()
   private readonly retryAt = new Map<string, number>()
+  /** Saves most commands a lookup. */
+  private latest: { node: string; connection: Connection } | undefined
   private held: (() => void)[] | undefined
   private closed = false
 
@@ -72,6 +74,20 @@ export class Router {
   }
 
   connectionTo(node: string): Connection {
+    const { latest } = this
+    if (latest?.node === node && latest.connection.ended === undefined) return latest.connection
+    const connection = this.findOrConnect(node)
+    if (this.map.nodes.length === 1) this.latest = { node, connection }
+    return connection
+  }
+
+  close(): void {
+    this.closed = true
+    this.upstream.topology.listeners.delete(this.remap)
+    for (const connection of this.connections.values()) connection.close()
+  }
+
+  private findOrConnect(node: string): Connection {
     const known = this.connections.get(node)
     if (known && (known.ended === undefined || this.upstream.clock.now() < (this.retryAt.get(node) ?? 0)))
       return known
@@ -88,17 +104,12 @@ export class Router {
     return connection
   }
 
-  close(): void {
-    this.closed = true
-    this.upstream.topology.listeners.delete(this.remap)
-    for (const connection of this.connections.values()) connection.close()
-  }
-
   private follow(node: string, frame: Wire, receiver: Receiver, redirections: number): void {
     this.connectionTo(node).send(frame, {
       receive: (reply) => {
-        const [, kind, host, port] = (isError(reply) && REDIRECTION.exec(reply)) || []
-        if (!kind) return receiver.receive(reply)
+        const redirection = isError(reply) && REDIRECTION.exec(reply)
+        if (!redirection) return receiver.receive(reply)
+        const [, kind, host, port] = redirection
         if (redirections === MAX_REDIRECTIONS) return receiver.receive(MOVING)
         const next = printAddress({ host: host || addressOf(node).host, port: Number(port) })
         if (kind === 'ASK') this.connectionTo(next).send(ASKING, IGNORE)

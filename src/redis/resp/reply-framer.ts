@@ -72,3 +72,10 @@ export class ReplyFramer {
     this.elementsDue = due
   }
 }
+
+/** The elements of one whole array, as the bytes that they are. */
+export function elementsOf(frame: Wire): Wire[] {
+  const elements: Wire[] = []
+  new ReplyFramer((element) => elements.push(element as Wire)).push(frame.slice(frame.indexOf('\n') + 1))
+  return elements
+}

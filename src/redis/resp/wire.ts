@@ -35,8 +35,11 @@ export function bulk(arg: Argument): Wire {
 /** `text` may hold a key name, whose line ends must not end the reply. */
 export const failure = (text: string): Wire => `-${toWire(text).replace(/[\r\n]/g, ' ')}\r\n`
 
-export const command = (name: Argument, args: readonly Argument[]): Wire =>
-  array([bulk(name), ...args.map(bulk)])
+export function command(name: Argument, args: readonly Argument[]): Wire {
+  let frame = `*${args.length + 1}\r\n${bulk(name)}`
+  for (const arg of args) frame += bulk(arg)
+  return frame
+}
 
 export class ReplyError extends Error {
   override readonly name: string = 'ReplyError'
