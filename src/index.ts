@@ -1,3 +1,4 @@
+export type { ServerOptions } from './agent/options.ts'
 export { type ErrorCode, HeatsinkError } from './base/errors.ts'
 export * from './engine/copies/public.ts'
 export type { Events as SinkEvents } from './engine/events.ts'
@@ -11,6 +12,7 @@ export type {
   KeyKind,
   MemberReport,
   Rates,
+  ServerStatus,
   Stats,
   TemplateReport,
 } from './engine/report-types.ts'

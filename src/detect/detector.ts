@@ -62,6 +62,7 @@ export class Detector {
   private readonly sampler: Sampler
   private inference = new TemplateInference()
   private rolledAt: number
+  private busyInFleet: ReadonlyMap<Key, { hot: boolean }> = new Map()
 
   constructor(policy: Policy, host: DetectorHost, clock: Clock, random: Random) {
     this.policy = policy
@@ -143,6 +144,22 @@ export class Detector {
     if (stats.hot === 'warm') stats.hot = 'pinned'
   }
 
+  /** These keys are followed from their first sample, and those that are hot in the fleet are hot here if used. */
+  advise(keys: ReadonlyMap<Key, { hot: boolean }>): void {
+    const now = this.clock.now()
+    this.busyInFleet = keys
+    for (const [key, { hot }] of keys) {
+      const stats = hot ? this.keys.get(key) : undefined
+      if (stats && !stats.hot && stats.pending.accesses + stats.meter.window.accesses > 0)
+        this.heat(stats, 'fleet', now)
+    }
+  }
+
+  templateNameOf(key: Key): string {
+    const { policy } = this
+    return policy.declaredTemplate(key) ?? policy.hiddenBy(key) ?? this.inference.infer(key)
+  }
+
   setPolicy(policy: Policy): void {
     const naming = ({ settings }: Policy): string =>
       JSON.stringify([
@@ -179,6 +196,8 @@ export class Detector {
   }
 
   private consider(key: Key): KeyStats | undefined {
+    if (this.busyInFleet.size > 0 && this.busyInFleet.has(key))
+      return this.follow(key, Number.POSITIVE_INFINITY)
     const samples = this.sketch.add(key)
     return samples >= 2 || this.keys.size < OPEN_TABLE
       ? this.follow(key, samples * this.sampler.interval)
@@ -242,6 +261,8 @@ export class Detector {
     stats.template.meter.window.add(pending)
     stats.node.meter.window.add(pending)
     this.totals.add(pending)
+    stats.collected += pending.accesses
+    stats.tally?.add(pending)
     pending.scale(0)
   }
 
@@ -267,7 +288,8 @@ export class Detector {
     }
     // A group lasts as long as a key that points to it, such as a warm key that nobody reads yet.
     stats.template.usedAt = stats.node.usedAt = now
-    const reason = heatOf(stats, limits, stats.hot ? 0.5 : 1, now)
+    const inFleet = used && this.busyInFleet.get(stats.key)?.hot ? 'fleet' : undefined
+    const reason = heatOf(stats, limits, stats.hot && stats.hot !== 'fleet' ? 0.5 : 1, now) ?? inFleet
     if (stats.hot === 'warm' || (stats.hot && used && this.policy.isPinned(stats.key))) stats.warmAt = now
     else if (reason) this.heat(stats, reason, now)
     else if (stats.hot && now - stats.warmAt >= limits.coolAfter) this.cool(stats)
@@ -298,9 +320,7 @@ export class Detector {
   }
 
   private templateOf(key: Key, now: number): Group {
-    const { policy } = this
-    const name = policy.declaredTemplate(key) ?? policy.hiddenBy(key) ?? this.inference.infer(key)
-    return this.templates.get(name, now)
+    return this.templates.get(this.templateNameOf(key), now)
   }
 
   private nodeOf(key: Key, now: number): Group {

@@ -15,6 +15,11 @@ export class KeyStats {
   readonly key: Key
   /** Counted since the detector last collected. This is all that an access touches. */
   readonly pending: Counts = new Counts()
+  /** The accesses that have been collected, and the total that an agent last saw. */
+  collected = 0
+  scanned = 0
+  /** Also gets what is collected, while an agent times the key. */
+  tally: Counts | undefined = undefined
   readonly meter: Meter
   template: Group
   node: Group

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { Clock } from '../base/clock.ts'
 import type { Random } from '../base/random.ts'
 import { Detector, type DetectorHost } from '../detect/detector.ts'
@@ -8,6 +9,7 @@ import { findDeadRule } from '../policy/review.ts'
 import type { Rule } from '../policy/schema.ts'
 import { type CommandSpec, keysOf } from '../redis/commands.ts'
 import type { Argument, Key } from '../redis/key.ts'
+import type { Advice } from './advice.ts'
 import { Capabilities } from './capabilities.ts'
 import { Commands } from './commands.ts'
 import { Copies } from './copies/copies.ts'
@@ -57,6 +59,7 @@ export type Settled = (ok: boolean, raw?: unknown) => void
 export class Engine implements DetectorHost, TrackingHost {
   policy: Policy
   closed = false
+  advice: ReadonlyMap<Key, Advice> = new Map()
   /** Told of each command that may write, just before it leaves. What it returns is told of the outcome. */
   onWrite:
     | ((spec: CommandSpec, args: readonly Argument[], keys: readonly Key[]) => (() => void) | undefined)
@@ -168,15 +171,32 @@ export class Engine implements DetectorHost, TrackingHost {
   /** Throws, and changes nothing, if the policy would move a route. */
   setPolicy(policy: Policy): void {
     this.routes.validate(policy)
+    const layersOnly = policy !== this.policy && policy.own === this.policy.own
+    const keeps = keepsMemory(this.policy, policy)
     this.policy = policy
     this.lastKnown.setPolicy(policy)
-    this.reconfigure()
+    this.reconfigure(keeps)
     this.store.resize(policy.settings.cache)
     this.detector.setPolicy(policy)
-    for (const hot of this.hotKeys.all()) this.apply(hot, policy.ruleFor(hot.key))
+    for (const hot of this.hotKeys.all()) {
+      const rule = policy.ruleFor(hot.key)
+      // In a storm, a change for one key must not send the reads of all others back to Redis.
+      if (keeps && isDeepStrictEqual(rule, hot.rule)) {
+        hot.rule = rule
+        continue
+      }
+      this.store.evict(hot)
+      this.apply(hot, rule)
+    }
+    if (layersOnly) return
     const dead = findDeadRule(policy.own.settings.rules, this.link.keyPrefix)
     if (dead) this.warnings.raise({ code: 'rule-unreachable', ...dead })
     else this.warnings.withdraw('rule-unreachable')
+  }
+
+  advise(advice: ReadonlyMap<Key, Advice>): void {
+    this.advice = advice
+    this.detector.advise(advice)
   }
 
   setBypass(on: boolean): void {
@@ -282,9 +302,9 @@ export class Engine implements DetectorHost, TrackingHost {
     }
   }
 
-  private reconfigure(): void {
+  private reconfigure(keepMemory = false): void {
     this.barrier()
-    this.invalidated(null)
+    if (!keepMemory) this.invalidated(null)
     this.reader.enabled = !this.closed && !this.switchedOff && !this.policy.settings.bypass
     this.reader.pins = this.reader.enabled && this.policy.settings.rules.some((rule) => rule.pin)
     if (!this.reader.enabled || !this.policy.caches) this.tracking.close()
@@ -305,4 +325,9 @@ export class Engine implements DetectorHost, TrackingHost {
     this.hotKeys.sweep(this.store.entries)
     for (const report of this.reports.newSuggestions(now)) this.emit('suggestion', report)
   }
+}
+
+/** What is in memory under one policy is still right under the next, for a key whose own rule is the same. */
+function keepsMemory({ settings: before }: Policy, { settings, caches }: Policy): boolean {
+  return caches && settings.bypass === before.bypass && isDeepStrictEqual(settings.cache, before.cache)
 }

@@ -66,6 +66,9 @@ export class Filler {
     if (now < read.retryAt || now < hot.pausedUntil) return
     // A field or range that is asked for once is not worth a fill, however hot its key is.
     if (read.args.length > 1 && !read.warm && ++read.misses < 2) return
+    // A key can be hot in the fleet and so rare here that its fills would add to the load on Redis.
+    const { stats, maxStale } = hot
+    if (stats.hot === 'fleet' && stats.meter.accessesPerSecond(now) * maxStale < HITS_TO_PAY * 1000) return
     hot.wanted.add(read)
     if (hot.filling) return
     if (this.parts.writes.affect(hot.key)) hot.obstacle = 'rewritten'

@@ -87,6 +87,18 @@ export interface Totals {
   wouldRefuse: number
 }
 
+/** An agent's standing with `heatsink serve`. */
+export interface ServerStatus {
+  /** The agent's id in the console. */
+  id: string
+  state: 'connecting' | 'connected' | 'unreachable' | 'refused'
+  /** The server's name for this Redis. Null, like `policyVersion`, until the server has said. */
+  deployment: string | null
+  policyVersion: number | null
+  /** The ids of the overlays in force. */
+  overlays: string[]
+}
+
 export interface Stats extends Totals {
   bypassed: boolean
   hotKeys: number
@@ -102,4 +114,6 @@ export interface Stats extends Totals {
   heavyCommands: HeavyCommandReport[]
   timings: Record<Phase, Timing>
   warnings: Warning[]
+  /** Only with the `server` option. */
+  server?: ServerStatus
 }

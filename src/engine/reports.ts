@@ -118,7 +118,7 @@ export class Reports {
     return {
       key: nameFor(stats.key, policy),
       hot: stats.hot !== undefined,
-      kind: kindOf(stats, rates),
+      kind: kindOf(stats.hot !== undefined, stats.big, rates),
       reason: stats.hot ?? null,
       template: stats.template.name,
       ...ratesOf(rates),
@@ -172,7 +172,7 @@ export class Reports {
   }
 }
 
-function kindOf({ hot, big }: KeyStats, rates: Counts): KeyKind {
+export function kindOf(hot: boolean, big: boolean, rates: Counts): KeyKind {
   if (big) return hot ? 'big-and-hot' : 'big'
   if (!hot) return 'normal'
   return 2 * rates.writes > rates.reads ? 'write-hot' : 'read-hot'
@@ -186,12 +186,12 @@ function cacheState(hot: HotKey, session: Session, now: number): HotKeyReport['c
   return hot.obstacle ?? 'filling'
 }
 
-function sharingRatio({ reads, cached, shared, refused }: Counts): number {
+export function sharingRatio({ reads, cached, shared, refused }: Counts): number {
   const asked = reads - cached - refused
   return asked - shared > 1e-6 ? asked / (asked - shared) : 1
 }
 
-function ratesOf(rates: Counts): Rates {
+export function ratesOf(rates: Counts): Rates {
   return {
     readsPerSec: round(rates.reads, 2),
     writesPerSec: round(rates.writes, 2),
@@ -230,6 +230,6 @@ function totalsOf({
   }
 }
 
-function round(value: number, digits: number): number {
+export function round(value: number, digits: number): number {
   return Number(value.toFixed(digits))
 }

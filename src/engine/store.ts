@@ -28,7 +28,7 @@ export class Store {
     return this.stored.size
   }
 
-  /** Call on an empty store. */
+  /** Other limits need an empty store. */
   resize(limits: Settings['cache']): void {
     this.limits = limits
   }

@@ -1,4 +1,5 @@
 import type { Clock } from '../base/clock.ts'
+import type { Key } from '../redis/key.ts'
 
 /** Where a call's time goes: waiting in this process, on Redis and the network, or in the application's loader. */
 export type Phase = 'queue' | 'redis' | 'loader'
@@ -30,7 +31,7 @@ const STATUS_ERROR = 2
 const WINDOW_MS = 10_000
 /** Buckets grow by 9% each, from a microsecond to over an hour. */
 const BUCKETS_PER_DOUBLING = 8
-const BUCKETS = 256
+export const BUCKETS = 256
 const SMALLEST_MS = 0.001
 
 class Histogram {
@@ -51,24 +52,38 @@ class Histogram {
     ;[this.current, this.previous] = [this.previous.fill(0), this.current]
   }
 
-  timing(): Timing {
-    const counts = this.current.map((count, bucket) => count + (this.previous[bucket] as number))
-    const total = counts.reduce((sum, count) => sum + count, 0)
-    const quantile = (share: number): number | null => {
-      let left = total * share
-      const bucket = counts.findIndex((count) => {
-        left -= count
-        return count > 0 && left <= 0
-      })
-      return bucket < 0 ? null : Number((SMALLEST_MS * 2 ** (bucket / BUCKETS_PER_DOUBLING)).toPrecision(3))
-    }
-    return { count: this.count, p50: quantile(0.5), p95: quantile(0.95), p99: quantile(0.99) }
+  buckets(): Uint32Array {
+    return this.current.map((count, bucket) => count + (this.previous[bucket] as number))
   }
+
+  timing(): Timing {
+    return { count: this.count, ...quantilesOf([...this.buckets()]) }
+  }
+}
+
+/** Of one histogram's buckets, or of the sum of many. */
+export function quantilesOf(counts: readonly number[]): Omit<Timing, 'count'> {
+  const total = counts.reduce((sum, count) => sum + count, 0)
+  const quantile = (share: number): number | null => {
+    let left = total * share
+    const bucket = counts.findIndex((count) => {
+      left -= count
+      return count > 0 && left <= 0
+    })
+    return bucket < 0 ? null : Number((SMALLEST_MS * 2 ** (bucket / BUCKETS_PER_DOUBLING)).toPrecision(3))
+  }
+  return { p50: quantile(0.5), p95: quantile(0.95), p99: quantile(0.99) }
 }
 
 /** Timings for each phase, always on, and spans once the application gives a tracer. Spans hold no key names. */
 export class Telemetry {
   tracer: Tracer | undefined
+  /** Since `attach`: the keys asked of `fetch`, those of them that Redis lacked, and the waits that ran out. */
+  fetches = 0
+  misses = 0
+  timeouts = 0
+  /** Told of each key that a loader was asked for. */
+  onLoad: ((key: Key, absent: boolean) => void) | undefined
   private readonly clock: Clock
   private readonly histograms = { queue: new Histogram(), redis: new Histogram(), loader: new Histogram() }
   private rolledAt: number
@@ -121,6 +136,10 @@ export class Telemetry {
     if (now - this.rolledAt < WINDOW_MS) return
     this.rolledAt = now
     for (const histogram of Object.values(this.histograms)) histogram.roll()
+  }
+
+  buckets(phase: Phase): Uint32Array {
+    return this.histograms[phase].buckets()
   }
 
   timings(): Record<Phase, Timing> {

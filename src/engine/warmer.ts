@@ -21,6 +21,8 @@ export interface WarmTarget {
   rest?: readonly Argument[]
 }
 
+type Holder = 'application' | 'server'
+
 export interface WarmResult {
   /** How many are in memory now. */
   loaded: number
@@ -63,13 +65,16 @@ export class Warmer {
   private readonly warm = new Set<Read>()
   /** The reads that were chosen by their key's type, which may change: a key can be created after it is warmed. */
   private readonly guessed = new WeakMap<Read, { retryAt: number }>()
+  /** Who wants each key warm. It cools once nobody does. */
+  private readonly holders = new Map<Key, Set<Holder>>()
 
   constructor(parts: WarmerParts) {
     this.parts = parts
   }
 
-  async load(targets: readonly WarmTarget[]): Promise<WarmResult> {
+  async load(targets: readonly WarmTarget[], holder: Holder = 'application'): Promise<WarmResult> {
     this.validate(targets)
+    for (const { key } of targets) this.holders.set(key, (this.holders.get(key) ?? new Set()).add(holder))
     const result: WarmResult = { loaded: 0, skipped: [] }
     for (let at = 0; at < targets.length; at += AT_ONCE) {
       const batch = targets.slice(at, at + AT_ONCE)
@@ -84,10 +89,13 @@ export class Warmer {
   }
 
   /** Lets these keys, or all, cool like any other. */
-  release(keys?: readonly Key[]): void {
-    const named = keys && new Set(keys)
+  release(keys: readonly Key[] = [...this.holders.keys()], holder: Holder = 'application'): void {
+    for (const key of keys) {
+      const holders = this.holders.get(key)
+      if (holders?.delete(holder) && holders.size === 0) this.holders.delete(key)
+    }
     for (const read of this.warm) {
-      if (named && !named.has(read.owner.key)) continue
+      if (this.holders.has(read.owner.key)) continue
       read.warm = false
       this.warm.delete(read)
       this.parts.detector.release(read.owner.stats)
@@ -125,7 +133,7 @@ export class Warmer {
       if (policy.ruleFor(key)?.maxStale !== undefined) continue
       refuse(`${JSON.stringify(nameFor(key, policy))} is not under a rule with maxStale, which memory needs`)
     }
-    const keys = new Set([...[...this.warm].map(({ owner }) => owner.key), ...targets.map(({ key }) => key)])
+    const keys = new Set([...this.holders.keys(), ...targets.map(({ key }) => key)])
     const { maxKeys } = policy.settings.hot
     // The other half stays free for detection.
     if (2 * keys.size > maxKeys)
@@ -139,6 +147,7 @@ export class Warmer {
     // Either question also waits for the client to connect.
     const chosen = target.form ? await this.ask(key, 'type').then(() => target) : await this.choose(key)
     if (typeof chosen === 'string') return chosen
+    if (!this.holders.has(key)) return 'it was released while it was being loaded'
     const read = this.keep(chosen, !target.form)
     if (!read) return 'too many keys or distinct reads are hot; raise hot.maxKeys'
     if (!reader.enabled) return 'Heatsink is bypassed'

@@ -27,7 +27,7 @@ const WARNINGS = {
     'Raise cache.maxBytes or cache.maxEntries, or narrow the rules.',
   ],
   'fleet-limit-local': [
-    'Redis did not lease tokens for a fleet limit, so until it does each process allows the whole rate.',
+    'Redis did not lease tokens for a fleet limit, so until it does each process allows the whole rate, or the share that a Heatsink server gives it.',
     'Check that Redis is up, and allow +eval +evalsha +time +get +set ~heatsink:limit:* for this user.',
   ],
   'loader-limited': [
@@ -44,7 +44,14 @@ const WARNINGS = {
   ],
 } as const
 
-export type WarningCode = keyof typeof WARNINGS | 'rule-unreachable' | 'policy-refused' | 'route-refused'
+export type WarningCode =
+  | keyof typeof WARNINGS
+  | 'rule-unreachable'
+  | 'policy-refused'
+  | 'route-refused'
+  | 'server-unreachable'
+  | 'server-refused'
+  | 'directive-refused'
 
 /** Reports each kind of trouble once, and lists it in `stats()` until it is withdrawn. */
 export class Warnings {
@@ -58,9 +65,13 @@ export class Warnings {
 
   once(code: keyof typeof WARNINGS): void {
     const [message, remedy] = WARNINGS[code]
-    if (this.reported.has(code)) this.raised.set(code, { code, message, remedy })
-    else this.raise({ code, message, remedy })
-    this.reported.add(code)
+    this.raiseOnce({ code, message, remedy })
+  }
+
+  raiseOnce(warning: Warning): void {
+    if (this.reported.has(warning.code)) this.raised.set(warning.code, warning)
+    else this.raise(warning)
+    this.reported.add(warning.code)
   }
 
   raise(warning: Warning): void {

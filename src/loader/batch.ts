@@ -98,7 +98,13 @@ export class Batch implements Applicant {
     if (items.length === 0) return
     for (const item of items) item.starting()
     const names = items.map(({ name }) => name)
-    const values = inOrder(await this.call([...names]), names)
+    let values: readonly unknown[] = []
+    try {
+      values = inOrder(await this.call([...names]), names)
+    } finally {
+      for (const [index, { key }] of items.entries())
+        this.parts.engine.telemetry.onLoad?.(key, index < values.length && (values[index] ?? null) === null)
+    }
     for (const [index, item] of items.entries()) {
       try {
         const stored = Stored.of(values[index], plan.codec, plan.compressAbove)
@@ -138,6 +144,7 @@ export class Batch implements Applicant {
         })
         const cancel = after(clock, loadTimeout, () => {
           const message = `The loader took over ${loadTimeout} ms; make it quicker, or raise loadTimeout`
+          telemetry.timeouts++
           abort(new HeatsinkError('LOAD_TIMEOUT', message))
         })
         running.add(abort)

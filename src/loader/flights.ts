@@ -165,6 +165,7 @@ export class Flights {
         },
         cancelDeadline: after(this.parts.engine.clock, waitTimeout, () => {
           const message = `No load gave the value within ${waitTimeout} ms; check the loader, or raise waitTimeout`
+          this.parts.engine.telemetry.timeouts++
           caller.settle({ error: new HeatsinkError('WAIT_TIMEOUT', message) })
         }),
       }

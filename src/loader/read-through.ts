@@ -49,6 +49,7 @@ export class ReadThrough {
     options: FetchOptions<NoInfer<T>>,
   ): Promise<Fetched<T>> {
     const { hotKeys, reader, telemetry, clock } = this.engine
+    telemetry.fetches++
     // The path of every hit, on which nothing is parsed or built.
     const read = hotKeys.byName.get(key as string)?.reads.get(READ_TEXT.id)
     const cached = read?.promise
@@ -74,6 +75,7 @@ export class ReadThrough {
     const names = keyList(keys, 'fetchMany', MAX_KEYS)
     assertLoader(loader, 'fetchMany')
     const plan = this.plans.of(options, 'fetchMany')
+    this.engine.telemetry.fetches += names.length
     const values = this.many(names, loader as BatchLoader<T, Argument>, plan, options.signal, 'fetchMany')
     return values as Promise<(Fetched<T> | null)[]>
   }
@@ -97,6 +99,7 @@ export class ReadThrough {
       return loader(names as Name[], context)
     }
     for await (const names of inChunks(keys, batchSize)) {
+      this.engine.telemetry.fetches += names.length
       const values = await this.many(names, counting, plan, options.signal, 'preload')
       result.keys += names.length
       result.missing += values.filter((value) => value === null).length

@@ -1,11 +1,15 @@
 import { once } from 'node:events'
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net'
 import { createServer as createTlsServer, type SecureContextOptions } from 'node:tls'
+import { Agent } from '../agent/agent.ts'
+import type { ServerSettings } from '../agent/options.ts'
+import type { DirectiveMessage } from '../agent/to-agent.ts'
 import { type Clock, systemClock } from '../base/clock.ts'
 import { HeatsinkError } from '../base/errors.ts'
 import { noop } from '../base/noop.ts'
 import type { Random } from '../base/random.ts'
 import type { Emit, Events } from '../engine/events.ts'
+import { Warnings } from '../engine/warnings.ts'
 import type { ConnectOptions } from '../inspect/connect/connect.ts'
 import { type Address, printAddress } from '../inspect/connect/url.ts'
 import type { Policy } from '../policy/policy.ts'
@@ -25,6 +29,8 @@ const BACKLOG = 4096
 export interface Peers {
   drop(changed: Changed): Promise<unknown>
   hotKeys(user: string): Promise<ProxyHotKey[]>
+  /** Workers must agree on which keys are kept, so one that cannot reach the server follows the others. */
+  directed(directive: DirectiveMessage): void
 }
 
 export interface ProxyOptions {
@@ -37,6 +43,8 @@ export interface ProxyOptions {
   announce?: string | undefined
   maxConnections?: number | undefined
   peers?: Peers | undefined
+  /** `heatsink serve`. The workers of one proxy are one cohort. */
+  server?: (ServerSettings & { cohort: string }) | undefined
   /** Gets no key's value and no password. */
   log(level: 'info' | 'warn' | 'error', message: string): void
   clock?: Clock
@@ -61,6 +69,7 @@ export class ProxyServer implements ClientHost, SessionHost {
   readonly clock: Clock
   readonly announce: string | undefined
   readonly clients: Set<Client> = new Set()
+  readonly agent: Agent | undefined
   private readonly options: ProxyOptions
   private readonly server: Server
   private readonly heavy = new Set<Client>()
@@ -101,6 +110,19 @@ export class ProxyServer implements ClientHost, SessionHost {
     this.announce = options.announce
     this.lanes = new Lanes({ topology, policy, clock, random, emit, tellPeers: peers?.drop })
     this.outbox = this.lanes.outbox
+    this.agent =
+      options.server &&
+      new Agent(options.server, policy, {
+        kind: 'proxy',
+        cohort: options.server.cohort,
+        clock,
+        random,
+        warnings: new Warnings((warning) => emit('warning', warning)),
+        engines: () => [...this.lanes.all.values()].map(({ engine }) => engine),
+        nodes: () => topology.map.primaries.map(({ node }) => node),
+        setPolicy: (layered) => this.lanes.setPolicy(checkPolicy(layered)),
+        directed: peers?.directed,
+      })
     const sockets = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 }
     const accept = (socket: Socket): void => this.accept(socket)
     this.server = tls
@@ -116,7 +138,8 @@ export class ProxyServer implements ClientHost, SessionHost {
   }
 
   setPolicy(policy: Policy): void {
-    this.lanes.setPolicy(checkPolicy(policy))
+    if (this.agent) this.agent.setOwnPolicy(policy)
+    else this.lanes.setPolicy(checkPolicy(policy))
   }
 
   /** This worker's alone. */
@@ -145,6 +168,7 @@ export class ProxyServer implements ClientHost, SessionHost {
   close(): void {
     this.server.close()
     for (const client of this.clients) client.destroy()
+    this.agent?.close()
     this.lanes.close()
     this.lanes.topology.close()
   }

@@ -1,5 +1,6 @@
 import cluster, { type Worker } from 'node:cluster'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { type DirectiveMessage, olderBy } from '../agent/to-agent.ts'
 import { noop } from '../base/noop.ts'
 import type { Address } from '../inspect/connect/url.ts'
 import type { Policy } from '../policy/policy.ts'
@@ -20,6 +21,8 @@ export class Supervisor {
   private readonly log: ProxyOptions['log']
   private readonly members = new Map<number, Member>()
   private policy: Policy
+  /** The latest from the server, for a worker that starts while the server is down. */
+  private directed: { directive: DirectiveMessage; at: number } | undefined
   private stopping = false
 
   static async start(
@@ -64,6 +67,10 @@ export class Supervisor {
       const calls: SupervisorCalls = {
         loaded: () => resolve(made),
         log: this.log,
+        directed: (directive) => {
+          this.directed = { directive, at: performance.now() }
+          void this.askAll((other) => other.call('adopt', directive), index)
+        },
         drop: (changed) => this.askAll((other) => other.call('drop', changed), index),
         hotKeys: async (user) => (await this.askAll((other) => other.call('hotKeys', user), index)).flat(),
       }
@@ -78,6 +85,9 @@ export class Supervisor {
       await exited
       throw error
     })
+    const { directed } = this
+    if (directed)
+      channel.call('adopt', olderBy(directed.directive, performance.now() - directed.at)).catch(noop)
     void exited.then(() => this.replace(index))
   }
 

@@ -1,5 +1,6 @@
 /** One of several proxy processes. The supervisor starts it, and carries its messages to the others. */
 import cluster from 'node:cluster'
+import type { DirectiveMessage } from '../agent/to-agent.ts'
 import { noop } from '../base/noop.ts'
 import type { Address } from '../inspect/connect/url.ts'
 import { Policy } from '../policy/policy.ts'
@@ -11,13 +12,14 @@ import { type Peers, type ProxyOptions, ProxyServer } from './proxy.ts'
 
 export type WorkerSettings = Pick<
   ProxyOptions,
-  'url' | 'upstream' | 'listen' | 'tls' | 'announce' | 'maxConnections'
+  'url' | 'upstream' | 'listen' | 'tls' | 'announce' | 'maxConnections' | 'server'
 >
 
 export interface WorkerCalls {
   /** `policy` is the input of a policy that the supervisor has accepted. */
   start(settings: WorkerSettings, policy: unknown): Promise<Address>
   setPolicy(policy: unknown): void
+  adopt(directive: DirectiveMessage): void
   drop(changed: Changed): void
   hotKeys(user: string): ProxyHotKey[]
   metrics(index: number): Promise<object[]>
@@ -44,6 +46,7 @@ export function runWorker(): void {
         peers: {
           drop: (changed) => supervisor.call('drop', changed),
           hotKeys: (user) => supervisor.call('hotKeys', user),
+          directed: (directive) => void supervisor.call('directed', directive),
         },
         log: (level, message) => void supervisor.call('log', level, message),
       })
@@ -54,6 +57,7 @@ export function runWorker(): void {
       latest = new Policy(policy)
       proxy?.setPolicy(latest)
     },
+    adopt: (directive) => proxy?.agent?.adopt(directive),
     drop: (changed) => proxy?.lanes.drop(changed),
     hotKeys: (user) => proxy?.ownHotKeys(user) ?? [],
     metrics: async (index) => (proxy ? metricsOf(proxy, index) : []),

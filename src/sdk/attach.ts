@@ -1,3 +1,4 @@
+import { parseServerOptions, type ServerOptions } from '../agent/options.ts'
 import { systemClock } from '../base/clock.ts'
 import { HeatsinkError } from '../base/errors.ts'
 import type { Link } from '../engine/link.ts'
@@ -16,6 +17,8 @@ export interface AttachOptions extends PolicyInput {
   policyFile?: string
   /** Clients of other servers, by the names that rules give in `livesOn` and `copiesOn`. */
   dedicated?: Record<string, RedisClient>
+  /** Reports to `heatsink serve`, and lays its policy over this one. */
+  server?: ServerOptions
 }
 
 /** Shared by the ESM and CommonJS builds, and by any other copy of the package. */
@@ -41,6 +44,7 @@ export function attachIn(environment: Environment, client: RedisClient, options:
   const setup = {
     policy: policySource(options),
     dedicated: dedicatedLinks(adapter, options.dedicated),
+    server: options.server === undefined ? undefined : parseServerOptions(options.server),
   }
   const sink = new Sink(adapter, setup, environment, () => attached.delete(identity))
   attached.add(identity)
@@ -51,7 +55,7 @@ function policySource(options: AttachOptions): Policy | string {
   if (typeof options === 'string')
     throw invalidPolicy(['the options must be an object; for a file, give { policyFile }'])
   if (typeof options !== 'object' || options === null || Array.isArray(options)) return new Policy(options)
-  const { policyFile, dedicated: _, ...policy } = options
+  const { policyFile, dedicated: _, server: __, ...policy } = options
   const misspelt = Object.keys(policy).find((name) => resembles(name, 'policyFile'))
   if (misspelt) throw invalidPolicy([`${shown(misspelt)} is not an option; did you mean "policyFile"?`])
   if (policyFile === undefined) return new Policy(policy)

@@ -1,5 +1,7 @@
 import { EventEmitter } from 'node:events'
 import type { IncomingMessage } from 'node:http'
+import { Agent } from '../agent/agent.ts'
+import type { ServerSettings } from '../agent/options.ts'
 import type { Clock } from '../base/clock.ts'
 import { HeatsinkError } from '../base/errors.ts'
 import type { Random } from '../base/random.ts'
@@ -13,6 +15,7 @@ import type { HotKeyReport, MemberReport, Stats, TemplateReport } from '../engin
 import type { Scope } from '../engine/scopes.ts'
 import type { Tracer } from '../engine/telemetry.ts'
 import type { WarmResult, WarmTarget } from '../engine/warmer.ts'
+import { Loaders } from '../loader/loaders.ts'
 import { ReadThrough } from '../loader/read-through.ts'
 import type { PolicyInput } from '../policy/input.ts'
 import { Policy } from '../policy/policy.ts'
@@ -37,6 +40,7 @@ export interface Setup {
   /** A policy, or the path of a file that holds one. */
   policy: Policy | string
   dedicated: ReadonlyMap<string, Link>
+  server?: ServerSettings | undefined
 }
 
 /** Heatsink on one client. The application goes on using the client; this is for looking and steering. */
@@ -48,6 +52,7 @@ export class Sink extends EventEmitter<Events> {
   readonly invalidateGroup: ReadThrough['invalidateGroup']
   readonly preload: ReadThrough['preload']
   readonly bloom: ReadThrough['bloom']
+  readonly loader: Loaders['register']
   readonly counter: Tallies['counter']
   readonly stock: Tallies['stock']
   readonly leaderboard: Tallies['leaderboard']
@@ -58,13 +63,14 @@ export class Sink extends EventEmitter<Events> {
   readonly #adapter: Adapter
   readonly #engine: Engine
   readonly #translator: SplitTranslator
+  readonly #agent: Agent | undefined
   #gateway: Gateway | undefined
   readonly #cleanUps: (() => void)[] = []
 
   /** @internal Use `attach`. */
   constructor(
     adapter: Adapter,
-    { policy: source, dedicated }: Setup,
+    { policy: source, dedicated, server }: Setup,
     environment: Environment,
     onClose: () => void,
   ) {
@@ -93,6 +99,8 @@ export class Sink extends EventEmitter<Events> {
     this.invalidateGroup = readThrough.invalidateGroup.bind(readThrough)
     this.preload = readThrough.preload.bind(readThrough)
     this.bloom = readThrough.bloom.bind(readThrough)
+    const loaders = new Loaders(readThrough, adapter.link.keyPrefix)
+    this.loader = loaders.register.bind(loaders)
     const tallies = new Tallies(this.#engine)
     this.counter = tallies.counter.bind(tallies)
     this.stock = tallies.stock.bind(tallies)
@@ -103,7 +111,19 @@ export class Sink extends EventEmitter<Events> {
     const records = new Records(this.#engine)
     this.list = records.list.bind(records)
     this.document = records.document.bind(records)
+    this.#agent =
+      server &&
+      new Agent(server, policy, {
+        kind: 'sdk',
+        ...environment,
+        warnings: this.#engine.warnings,
+        loaders,
+        engines: () => [this.#engine],
+        nodes: () => adapter.link.primaries().map(({ node }) => node),
+        setPolicy: (layered) => this.#enforce(layered),
+      })
     this.#cleanUps.push(
+      () => this.#agent?.close(),
       () => readThrough.close(),
       adapter.install(this.#engine, () => void this.close()),
       onClose,
@@ -135,7 +155,7 @@ export class Sink extends EventEmitter<Events> {
   }
 
   stats(): Stats {
-    return this.#engine.reports.stats()
+    return { ...this.#engine.reports.stats(), ...(this.#agent && { server: this.#agent.status() }) }
   }
 
   /** Runs `task` with every read in it answered by Redis, never from memory. */
@@ -216,7 +236,7 @@ export class Sink extends EventEmitter<Events> {
     this.#engine.warmer.release(keys === undefined ? undefined : listArgument(keys, 'unwarm').map(stored))
   }
 
-  /** Replaces the whole policy. If it is invalid this throws, and the old one stays. */
+  /** Replaces the whole policy, apart from what a server lays over it. If it is invalid this throws, and the old one stays. */
   setPolicy(policy: PolicyInput): void {
     this.#assertOpen()
     this.#apply(new Policy(policy))
@@ -271,7 +291,12 @@ export class Sink extends EventEmitter<Events> {
     return policy
   }
 
-  #apply(policy: Policy): void {
+  #apply(own: Policy): void {
+    if (this.#agent) this.#agent.setOwnPolicy(own)
+    else this.#enforce(own)
+  }
+
+  #enforce(policy: Policy): void {
     this.#engine.setPolicy(policy)
     this.#emitLater('policy')
   }

@@ -6,6 +6,7 @@ import { Deployments } from './deployments/deployments.ts'
 import { serveDeployments } from './deployments/routes.ts'
 import { serveDrills } from './drill/drills.ts'
 import { Fleet } from './fleet/fleet.ts'
+import { serveFleet } from './fleet/routes.ts'
 import { History } from './history/history.ts'
 import { serveHistory } from './history/routes.ts'
 import { serveMetrics } from './metrics/routes.ts'
@@ -22,7 +23,8 @@ export async function startParts(core: Core) {
   const deployments = await Deployments.start(core)
   const governance = await Governance.start(core)
   const policyTemplates = servePolicyTemplates(core)
-  const fleet = new Fleet()
+  const fleet = await Fleet.start(core, deployments, governance)
+  serveFleet(core, fleet, deployments)
   serveDeployments(core, deployments, (name) => fleet.view(name)?.agents ?? 0)
   const history = new History(core, deployments)
   const sources = { deployments, fleet, history }

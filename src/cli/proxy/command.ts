@@ -1,4 +1,6 @@
+import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
+import { parseServerOptions } from '../../agent/options.ts'
 import { readPem } from '../../inspect/connect/settings.ts'
 import { type Address, parseRedisUrl, printAddress, printUrl } from '../../inspect/connect/url.ts'
 import { visible } from '../../inspect/scan/text.ts'
@@ -10,6 +12,9 @@ import { interruptible } from '../interrupt.ts'
 interface Flags extends ConnectionFlags {
   listen: Address
   policy?: string
+  server?: string
+  service?: string
+  deployment?: string
   admin?: Address
   workers: number
   maxConnections?: number
@@ -31,6 +36,17 @@ async function tlsOf({ listenCert, listenKey, listenCa }: Flags): Promise<Servic
   return { cert, key, ca }
 }
 
+function serverOf({ server: url, service, deployment }: Flags): ServiceOptions['server'] {
+  if (url === undefined) {
+    if ((service ?? deployment) !== undefined) throw new Error('--service and --deployment need --server.')
+    return undefined
+  }
+  const settings = parseServerOptions({ url, service, deployment })
+  if (!settings.token)
+    throw new Error('--server needs a token with the agent role, in HEATSINK_TOKEN or HEATSINK_TOKEN_FILE.')
+  return { ...settings, cohort: randomUUID() }
+}
+
 export async function proxy(url: string, flags: Flags): Promise<void> {
   if (isWorker) return runWorker()
   // Operators send it to ask for a reload, which must not take their Redis away.
@@ -44,6 +60,7 @@ export async function proxy(url: string, flags: Flags): Promise<void> {
       tls: await tlsOf(flags),
       announce: flags.announce && printAddress(flags.announce),
       maxConnections: flags.maxConnections,
+      server: serverOf(flags),
       policyFile: flags.policy,
       admin: flags.admin,
       workers: flags.workers,

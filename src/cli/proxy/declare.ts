@@ -13,6 +13,9 @@ export function declareProxy(program: Command): void {
         .default(address('6380'), '127.0.0.1:6380'),
     )
     .option('--policy <file>', 'the rules, as YAML or JSON; read again when it changes')
+    .option('--server <url>', 'report to heatsink serve, with the token in HEATSINK_TOKEN')
+    .option('--service <name>', "the proxy's name on that server (default: proxy)")
+    .option('--deployment <name>', "that server's name for this Redis")
     .option('--admin <host:port>', 'serve /metrics, /health and /ready here', address)
     .option('--workers <count>', 'how many processes serve clients', wholeBetween(1, 64), 1)
     .option('--max-connections <count>', 'for each worker (default: 10000)', wholeBetween(1, 1_000_000))

@@ -6,10 +6,16 @@ import type { Site } from './site.ts'
 /** Twice a second, so that every process is in every second's sum. */
 const REPORT_MS = 450
 
+/** `load` is in units of what one copy can safely serve. One place is spare. */
+export function placesFor(load: number): number {
+  return Math.max(Math.ceil(load), 1) + 1
+}
+
 /** The number of places for `copies: auto`, which processes agree on through a key in Redis. */
 export class Demand {
-  /** What any demand at all needs. */
-  places = 2
+  /** Undefined until Redis has answered, and while it fails to. */
+  private agreed: number | undefined
+  private latest = placesFor(0)
   private reads = 0
   private bytes = 0
   private since: number
@@ -19,6 +25,11 @@ export class Demand {
 
   constructor(now: number) {
     this.since = now
+  }
+
+  /** `advised` is the server's count, which stands in for the agreed one. */
+  places(advised: number | undefined): number {
+    return this.agreed ?? advised ?? this.latest
   }
 
   /** Reads that memory did not absorb. */
@@ -42,7 +53,10 @@ export class Demand {
       const args = [this.added.second, reads, bytes, this.added.reads, this.added.bytes]
       const [second, places] = (await site.run(DEMAND, name, args.map(String))) as unknown[]
       this.added = { second: Number(second), reads, bytes }
-      this.places = Number(places)
+      this.agreed = this.latest = Number(places)
+    } catch (error) {
+      this.agreed = undefined
+      throw error
     } finally {
       this.reporting = false
     }

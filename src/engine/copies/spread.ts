@@ -148,7 +148,8 @@ export class Spread {
   }
 
   private get wanted(): number {
-    return this.demand?.places ?? (this.rule.copies as number | undefined) ?? 1
+    const { demand, engine, hot, rule } = this
+    return demand?.places(engine.advice.get(hot.key)?.places) ?? (rule.copies as number | undefined) ?? 1
   }
 
   /** A second copy on a node would take no load off it. */

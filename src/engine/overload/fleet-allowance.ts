@@ -37,6 +37,8 @@ export interface FleetParts {
   /** Tokens have arrived, or will not. */
   changed(): void
   failed(): void
+  /** This process's part of the fleet's demand, by the server's word. 1 without it. */
+  share(): number
 }
 
 /** One process's part of a limit for the fleet. It leases tokens in batches, sized by its own demand. */
@@ -55,7 +57,7 @@ export class FleetAllowance implements Allowance {
   private leasing = false
   /** After a lease that came back short, the time before which there is no point in another. */
   private scarceUntil = 0
-  /** Used while Redis cannot be asked: each process then holds the whole rate. */
+  /** Used while Redis cannot be asked: each process then holds its share of the rate. */
   private standIn: TokenBucket | undefined
 
   constructor(limit: Limit, parts: FleetParts, now: number) {
@@ -72,7 +74,7 @@ export class FleetAllowance implements Allowance {
     const enough = this.tokens + this.credit >= count
     const due = !enough || this.tokens < this.batch / 2 || this.standIn
     if (due && !this.leasing && now >= this.scarceUntil) this.lease(count, now)
-    if (this.standIn) return this.standIn.delay(count, low, now)
+    if (this.standIn) return this.standIn.delay(count / this.parts.share(), low, now)
     if (enough && !(low && scarce)) return 0
     // With calls to spare, the next lease is worth waiting for: it may show that the storm is over.
     const steady = now - this.scarceUntil < MIN_GAP_MS
@@ -82,7 +84,7 @@ export class FleetAllowance implements Allowance {
 
   take(count: number): void {
     if (this.standIn) {
-      this.standIn.take(count)
+      this.standIn.take(count / this.parts.share())
       return
     }
     const borrowed = Math.max(count - this.tokens, 0)

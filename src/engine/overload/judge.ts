@@ -4,6 +4,7 @@ import type { Rule } from '../../policy/schema.ts'
 import type { Key } from '../../redis/key.ts'
 import type { HotKeys } from '../hot-keys.ts'
 import { nameFor } from '../reports.ts'
+import type { Telemetry } from '../telemetry.ts'
 import type { Allowance } from './allowance.ts'
 import type { Breakers, Circuit } from './breakers.ts'
 import type { Call, Permit } from './call.ts'
@@ -18,6 +19,7 @@ const DEGRADED_RETRY_MS = 1000
 export interface JudgeParts {
   policy: Policy
   hotKeys: HotKeys
+  telemetry: Telemetry
 }
 
 export interface Remedies {
@@ -113,6 +115,7 @@ export class Judge {
   }
 
   tooSlow(key: Key, retryAfterMs: number): OverloadError {
+    this.parts.telemetry.timeouts++
     return this.refusal('REDIS_SLOW', key, 'was not answered in time', retryAfterMs)
   }
 

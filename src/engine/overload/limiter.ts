@@ -4,6 +4,7 @@ import type { Clock } from '../../base/clock.ts'
 import type { Random } from '../../base/random.ts'
 import type { Limit } from '../../policy/overload.ts'
 import { detach, type Key, toArgument } from '../../redis/key.ts'
+import type { Advice } from '../advice.ts'
 import type { Commands } from '../commands.ts'
 import type { Link } from '../link.ts'
 import type { Warnings } from '../warnings.ts'
@@ -19,6 +20,7 @@ export interface LimiterParts {
   random: Random
   commands: Commands
   warnings: Warnings
+  advice: ReadonlyMap<Key, Advice>
 }
 
 /** The allowance of each key under a limit. One that is unchanged by a new policy carries on. */
@@ -62,6 +64,7 @@ export class Limiter {
       return Number(granted)
     }
     const failed = (): void => warnings.once('fleet-limit-local')
-    return new FleetAllowance(limit, { clock, random, lease, changed: this.changed, failed }, now)
+    const share = (): number => this.parts.advice.get(key)?.share ?? 1
+    return new FleetAllowance(limit, { clock, random, lease, changed: this.changed, failed, share }, now)
   }
 }

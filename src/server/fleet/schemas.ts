@@ -1,4 +1,5 @@
 import * as z from 'zod'
+import { cacheState, hotReason } from '../../agent/to-server.ts'
 import type { PolicyInput } from '../../policy/input.ts'
 import { time } from '../http/fields.ts'
 
@@ -28,7 +29,7 @@ export const fleetKey = rates.extend({
   hot: z.boolean(),
   hotSince: time.nullable(),
   kind: z.enum(['read-hot', 'write-hot', 'big', 'big-and-hot', 'normal']),
-  reason: z.enum(['rate', 'share', 'bandwidth', 'pinned', 'warm', 'fleet']).nullable(),
+  reason: hotReason.nullable(),
   template: z.string(),
   node: z.string(),
   nodeShare: share.describe("Its part of the fleet's accesses to that node"),
@@ -40,17 +41,7 @@ export const fleetKey = rates.extend({
   elements: unknownRate,
   sharingRatio: rate,
   rule: z.string().nullable(),
-  cache: z.enum([
-    'off',
-    'observing',
-    'filling',
-    'cached',
-    'transaction',
-    'rewritten',
-    'full',
-    'refused',
-    'member-ttl',
-  ]),
+  cache: cacheState,
   copies: z.object({ wanted: rate, places: rate, shortfall: rate, nodes: z.array(z.string()) }).nullable(),
   suggestion: z.object({ match: z.string(), maxStale: z.string() }).nullable(),
   routes: z.array(z.object({ route: z.string(), share })),
