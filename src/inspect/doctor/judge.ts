@@ -77,7 +77,7 @@ export function judge(evidence: Evidence): DoctorReport {
   return {
     findings,
     skipped: evidence.skipped,
-    verdict: verdictOf(findings, evidence),
+    verdict: verdictFor(findings) ?? verdictOf(evidence),
     notes: [...leftOut, ...evidence.nodes.flatMap(notesOn)],
     nodes: evidence.nodes.map(summaryOf),
   }
@@ -96,9 +96,13 @@ function findingOf({ kind, rank, key, evidence, remedy, ...rest }: Suspicion, no
   }
 }
 
-function verdictOf([worst]: Finding[], { nodes, skipped }: Evidence): string {
+/** The answer in a sentence, where there is a finding. */
+export function verdictFor([worst]: Pick<Finding, 'severity' | 'summary'>[]): string | undefined {
   if (worst?.severity === 'critical') return `${worst.summary}.`
-  if (worst) return `Nothing seen is hurting Redis at this moment, but note: ${worst.summary}.`
+  return worst && `Nothing seen is hurting Redis at this moment, but note: ${worst.summary}.`
+}
+
+function verdictOf({ nodes, skipped }: Evidence): string {
   if (skipped.length > 0)
     return 'The checks that could run found nothing. Those that were skipped may hide a cause.'
   if (nodes.some((node) => cpuShare(node) >= SATURATED)) {

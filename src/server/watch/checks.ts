@@ -2,7 +2,7 @@ import { TemplateInference } from '../../detect/infer-template.ts'
 import { gatherEvidence } from '../../inspect/doctor/doctor.ts'
 import type { Evidence } from '../../inspect/doctor/evidence.ts'
 import type { Plan } from '../../inspect/doctor/examination.ts'
-import { judge } from '../../inspect/doctor/judge.ts'
+import { judge, verdictFor } from '../../inspect/doctor/judge.ts'
 import { gradeOf } from '../../inspect/scan/grade.ts'
 import { remediesFor } from '../../inspect/scan/remedies.ts'
 import { sourceOf } from '../../inspect/top/heat.ts'
@@ -112,14 +112,6 @@ export class Checks {
       return { report: mask(check, hiddenBy), whole: false }
     }
   }
-}
-
-/** The answer in a sentence, where there is a finding. */
-export function verdictFor([worst]: Check['findings']): string | undefined {
-  if (!worst) return undefined
-  return worst.severity === 'critical'
-    ? `${worst.summary}.`
-    : `Nothing seen is hurting at this moment, but note: ${worst.summary}.`
 }
 
 function unexamined(node: string, reason: string): Check {

@@ -8,8 +8,11 @@ import type { Deployments } from '../deployments/deployments.ts'
 import type { Fleet } from '../fleet/fleet.ts'
 import { readReading, writeReadings } from './readings.ts'
 
-/** The glob that hides a name. With `cut`, the key is only the start of one. */
-export type HiddenBy = (key: Key, cut?: boolean) => string | undefined
+export interface HiddenBy {
+  /** The glob that hides a name. With `cut`, the key is only the start of one, and any that could is given. */
+  (key: Key, cut?: boolean): string | undefined
+  globs: string[]
+}
 
 const REMEMBER_MS = 30 * 86_400_000
 const REFRESH_MS = 3_600_000
@@ -17,6 +20,24 @@ const MAX_REMEMBERED = 5000
 
 const globsOf = ({ rules = [] }: PolicyInput): string[] =>
   rules.flatMap(({ match, hide }) => (hide ? match : []))
+
+const matchers = new LRUCache<string, Matcher>({
+  max: MAX_REMEMBERED,
+  memoMethod: (glob) => compileGlob(glob),
+})
+
+export function hiderOf(globs: string[]): HiddenBy {
+  const rules = globs.map((glob) => ({ glob, matches: matchers.memo(glob), prefix: literalPrefix(glob) }))
+  const hiddenBy = (key: Key, cut = key.length > MAX_KEY_LENGTH): string | undefined => {
+    if (rules.length === 0) return undefined
+    // A bucket's name holds that of its split key.
+    const owner = splitOwnerOf(key) ?? key
+    const mayMatch = (prefix: string): boolean => key.includes(prefix) || prefix.startsWith(key)
+    return rules.find(({ matches, prefix }) => (cut ? mayMatch(prefix) : matches(key) || matches(owner)))
+      ?.glob
+  }
+  return Object.assign(hiddenBy, { globs })
+}
 
 /**
  * Which names stay hidden in a deployment: those that any rule hides, on the server or in any agent. An agent's
@@ -26,10 +47,6 @@ export class Hiding {
   private readonly core: Core
   private readonly fleet: Fleet
   private readonly serverPolicy: () => PolicyInput
-  private readonly matchers = new LRUCache<string, Matcher>({
-    max: MAX_REMEMBERED,
-    memoMethod: (glob) => compileGlob(glob),
-  })
 
   constructor(core: Core, deployments: Deployments, fleet: Fleet, serverPolicy: () => PolicyInput) {
     this.core = core
@@ -44,20 +61,9 @@ export class Hiding {
     const since = this.core.clock.now() - REMEMBER_MS
     const stored = await readReading(this.core.db, 'hidden', deployment)
     const remembered = stored.flatMap(([glob, seenAt]) => (seenAt > since ? glob : []))
-    const globs = new Set([...globsOf(this.serverPolicy()), ...this.agentGlobs(deployment), ...remembered])
-    const rules = Array.from(globs, (glob) => ({
-      glob,
-      matches: this.matchers.memo(glob),
-      prefix: literalPrefix(glob),
-    }))
-    if (rules.length === 0) return () => undefined
-    return (key, cut = key.length > MAX_KEY_LENGTH) => {
-      // A bucket's name holds that of its split key.
-      const owner = splitOwnerOf(key) ?? key
-      const mayMatch = (prefix: string): boolean => key.includes(prefix) || prefix.startsWith(key)
-      return rules.find(({ matches, prefix }) => (cut ? mayMatch(prefix) : matches(key) || matches(owner)))
-        ?.glob
-    }
+    return hiderOf([
+      ...new Set([...globsOf(this.serverPolicy()), ...this.agentGlobs(deployment), ...remembered]),
+    ])
   }
 
   private agentGlobs(deployment: string): string[] {

@@ -2,7 +2,7 @@
 import { showKey } from '../../inspect/scan/text.ts'
 import type { Remedy, ScanReport, TemplateUsage } from '../../inspect/scan/types.ts'
 import { parseKey } from '../../redis/key.ts'
-import type { HiddenBy } from './hiding.ts'
+import { type HiddenBy, hiderOf } from './hiding.ts'
 import type { BigKey, Finding } from './schemas.ts'
 
 interface Named {
@@ -57,11 +57,17 @@ export function maskFinding(finding: Finding, hiddenBy: HiddenBy): Finding {
   }
 }
 
-/** Of a report with no comparison. */
-export function maskScan(report: ScanReport, hiddenBy: HiddenBy): ScanReport {
+export interface StoredScan extends ScanReport {
+  /** The globs whose keys were kept out of its templates. */
+  hid: string[]
+}
+
+export function maskScan({ hid, ...report }: StoredScan, hiddenBy: HiddenBy): ScanReport {
   const keys = (list: ScanReport['biggest']) => list.map((each) => maskBigKey(each, hiddenBy))
-  // A template of few keys may be a whole name.
-  const nameOf = (template: string): string => hiddenBy(template) ?? template
+  // A template of few keys keeps words of their names, so any that a later glob could reach goes by that glob.
+  const later = hiderOf(hiddenBy.globs.filter((glob) => !hid.includes(glob)))
+  const nameOf = (template: string): string =>
+    later(template) ?? later(template.replace(/\{.*/s, ''), true) ?? template
   const templates = new Map<string, TemplateUsage>()
   for (const usage of report.templates) {
     const template = nameOf(usage.template)
@@ -71,7 +77,7 @@ export function maskScan(report: ScanReport, hiddenBy: HiddenBy): ScanReport {
   }
   return {
     ...report,
-    match: report.match && nameOf(report.match),
+    match: report.match && (hiddenBy(report.match) ?? report.match),
     biggest: keys(report.biggest),
     longest: keys(report.longest),
     hottest: keys(report.hottest),

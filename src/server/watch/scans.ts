@@ -7,7 +7,7 @@ import type { Deployments } from '../deployments/deployments.ts'
 import { answering, faultText } from '../deployments/target.ts'
 import { ApiError } from '../http/errors.ts'
 import type { HiddenBy, Hiding } from './hiding.ts'
-import { maskBigKey, maskScan } from './masks.ts'
+import { maskBigKey, maskScan, type StoredScan } from './masks.ts'
 import { hasReport, type Run, Runs, type Task } from './runs.ts'
 import type { BigKey, ScanDetail, ScanRun } from './schemas.ts'
 import { windowAt } from './window.ts'
@@ -24,7 +24,7 @@ export class Scans {
   private readonly core: Core
   private readonly deployments: Deployments
   private readonly hiding: Hiding
-  private readonly runs: Runs<ScanReport>
+  private readonly runs: Runs<StoredScan>
 
   constructor(core: Core, deployments: Deployments, hiding: Hiding) {
     this.core = core
@@ -76,15 +76,16 @@ export class Scans {
     return this.runs.report(runs.find(({ whole }) => whole) ?? runs.find(hasReport))
   }
 
-  private task(deployment: string, match: string | undefined, mayGoOn = () => true): Task<ScanReport> {
+  private task(deployment: string, match: string | undefined, mayGoOn = () => true): Task<StoredScan> {
     return async (work) => {
       const { url, options } = await answering(work.target)
+      const groupAs = await this.hiding.of(deployment)
       const found = await scan(url, {
         ...options,
         match,
         top: LISTED,
         signal: work.signal,
-        groupAs: await this.hiding.of(deployment),
+        groupAs,
         onProgress(progress) {
           work.progress = progress
           if (!mayGoOn()) work.stop()
@@ -95,8 +96,9 @@ export class Scans {
       const [gaps = [], notes = []] = [found.gaps, found.notes].map((lines) =>
         lines.map((line) => faultText(line, work.target)),
       )
-      const report = maskScan({ ...found, gaps, notes }, await this.hiding.of(deployment))
-      return { report, whole: complete && match === undefined }
+      const hiddenBy = await this.hiding.of(deployment)
+      const report = maskScan({ ...found, gaps, notes, hid: groupAs.globs }, hiddenBy)
+      return { report: { ...report, hid: hiddenBy.globs }, whole: complete && match === undefined }
     }
   }
 

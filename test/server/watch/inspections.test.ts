@@ -8,14 +8,14 @@ import { forThisTest, UNSCHEDULED, watching } from './scene.ts'
 
 const MINUTE = 60_000
 
-const fill = (redis, key: string, fields: number) =>
-  redis.call(
-    'eval',
-    "for i = 1, ARGV[1] do redis.call('hset', KEYS[1], i, 'secret-value') end",
-    1,
-    key,
-    fields,
-  )
+async function fill(redis, key: string, fields: number) {
+  for (let start = 0; start < fields; start += 1000)
+    await redis.call(
+      'hset',
+      key,
+      ...Array.from({ length: 1000 }, (_, i) => [start + i, 'secret-value']).flat(),
+    )
+}
 
 function hammer(url: string, key: string) {
   const client = new Redis(url)
@@ -158,7 +158,7 @@ test('names that a rule hides stay out of scans, findings and the slow log, also
     .selectAll()
     .where('id', '=', after.id)
     .execute()
-  expect(JSON.stringify([shown, evidence, stored])).not.toMatch(/alice|secret-value/)
+  expect(JSON.stringify([shown, evidence, stored]).match(/.{0,40}(alice|secret-value)/g)).toBeNull()
   const keys = ['catalog:all', 'session:*:cart', 'session:*:cart']
   expect(
     evidence.slowlog
