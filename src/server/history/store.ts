@@ -15,14 +15,14 @@ const MINUTE = 60_000
 const HOUR = 60 * MINUTE
 const DAY = 24 * HOUR
 
-/** Finest first. Each is made from the one before. Together: at most 5,640 rows for a deployment. */
+/** Finest first. Each is made from the one before. Together: under 6,000 rows for a deployment. */
 export const TIERS: Tier[] = [
   { stepMs: 1000, keepMs: 15 * MINUTE },
   { stepMs: 10_000, keepMs: 2 * HOUR },
   { stepMs: MINUTE, keepMs: DAY },
   { stepMs: 10 * MINUTE, keepMs: 7 * DAY },
   { stepMs: HOUR, keepMs: 30 * DAY },
-  { stepMs: DAY, keepMs: 852 * DAY },
+  { stepMs: DAY, keepMs: 730 * DAY },
 ]
 const MAX_POINTS = 1500
 const ROWS_PER_INSERT = 200

@@ -91,7 +91,7 @@ onEachDatabase((storage) => {
 
     clock.jump(100 * 24 * HOUR)
     await server.pass(1000)
-    await server.pass(10 * MINUTE, 5000)
+    await server.pass(10 * MINUTE, 2000)
     expect(await rows()).toEqual([])
   })
 })
