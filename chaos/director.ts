@@ -89,7 +89,8 @@ export class Director {
   }
 
   private async finish(): Promise<void> {
-    const { apps, round } = this.world
+    const { apps, round, hub, agents } = this.world
+    await hub.inTouch(agents)
     const ends = apps.map((app) => {
       app.ending = true
       return app.channel.call('stop').then(() => Promise.all([app.closed, app.heard]))

@@ -27,6 +27,7 @@ export const mayWrite = (key: string, door: 'sdk' | 'proxy'): boolean =>
 
 export const FIELD = 'n'
 export const ALL_REGISTERS: string[] = Object.values(REGISTERS).flat()
+export const HOT_REGISTERS: string[] = ALL_REGISTERS.filter((key) => !REGISTERS.plain.includes(key))
 
 /** Cached keys whose value is the time at which they expire. */
 export const EXPIRING: string[] = named('expiring', 2)

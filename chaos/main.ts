@@ -18,7 +18,7 @@ const program = new Command('npm run chaos --')
       .argParser(durationBetween('1s', '24h'))
       .default(90_000, '90s'),
   )
-  .option('--rate <number>', 'operations a second, in all', wholeBetween(500, 50_000), 1500)
+  .option('--rate <number>', 'operations a second, in all', wholeBetween(500, 50_000), 1000)
   .addOption(new Option('--faults <name...>', 'only these').choices(Object.keys(FAULTS)))
   .addOption(
     new Option('--plant <fault...>', 'mistakes for the checker to catch').choices(Object.keys(PLANTS)),

@@ -1,5 +1,4 @@
 import { Cluster, Redis } from 'ioredis'
-import { Cluster as Cluster5 } from 'ioredis5'
 import { noop } from '../../src/base/noop.ts'
 import { HOST } from '../../src/demo/servers/ports.ts'
 import type { RedisClient } from '../../src/index.ts'
@@ -52,6 +51,7 @@ export function connectPlainly(port: number): Connection {
   return connectionOf(new Redis({ host: HOST, port, retryStrategy: () => RECONNECT_MS, ...once }))
 }
 
+/** Each process loads its own library only. Their types differ in name, not in what is used here. */
 export async function connectToCluster(
   library: Library,
   relays: Record<number, number>,
@@ -62,5 +62,27 @@ export async function connectToCluster(
   const seeds = routes.map(([, relay]) => relay)
   const natMap = Object.fromEntries(routes)
   if (library === 'ioredis 6') return connectionOf(new Cluster(seeds, { natMap }))
-  return connectionOf(new Cluster5(seeds, { natMap, enableAutoPipelining: true }) as unknown as Cluster)
+  if (library === 'ioredis 5' || library === 'iovalkey') {
+    const loaded = await (library === 'iovalkey' ? import('iovalkey') : import('ioredis5'))
+    const options = { natMap, enableAutoPipelining: library === 'ioredis 5' }
+    return connectionOf(new (loaded.Cluster as unknown as typeof Cluster)(seeds, options))
+  }
+  const loaded = await (library === 'node-redis 6' ? import('redis') : import('redis5'))
+  const client = (loaded as unknown as typeof import('redis')).createCluster({
+    rootNodes: seeds.map((socket) => ({ socket })),
+    nodeAddressMap: natMap,
+    defaults: { socket: { reconnectStrategy: RECONNECT_MS } },
+  })
+  await client.on('error', noop).connect()
+  const commands: Commands = {
+    get: (key) => client.get(key),
+    mget: (keys) => client.mGet(keys),
+    hget: (key, field) => client.hGet(key, field),
+    hgetall: (key) => client.hGetAll(key),
+    incrby: (key, by) => client.incrBy(key, by),
+    hincrby: (key, field, by) => client.hIncrBy(key, field, by),
+    setUntil: (key, text, value) => client.set(key, text, { expiration: { type: 'PXAT', value } }),
+    eval: (script, key) => client.eval(script, { keys: [key] }),
+  }
+  return { client, commands, close: () => client.destroy() }
 }

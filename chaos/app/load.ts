@@ -1,5 +1,5 @@
 import type { Dice } from '../dice.ts'
-import { EXPIRING, FIELD, isRecord, mayWrite, ownRow, REGISTERS, ROWS } from '../keys.ts'
+import { EXPIRING, FIELD, HOT_REGISTERS, isRecord, mayWrite, ownRow, REGISTERS, ROWS } from '../keys.ts'
 import type { Commands } from './clients.ts'
 import type { Recorder } from './recorder.ts'
 import type { System } from './system.ts'
@@ -13,7 +13,6 @@ export interface Activity {
 
 const BURST = 6
 const { plain, ...hot } = REGISTERS
-const HOT = Object.values(hot).flat()
 
 const burst = (call: () => Promise<unknown>): Promise<unknown> =>
   Promise.all(Array.from({ length: BURST }, call))
@@ -44,7 +43,7 @@ function onRegisters(system: System, recorder: Recorder, dice: Dice): Activity[]
     if (!isRecord(key)) return Number(await redis.get(key))
     return Number(dice.chance(0.5) ? await redis.hget(key, FIELD) : (await redis.hgetall(key))[FIELD])
   }
-  const writable = HOT.filter((key) => mayWrite(key, system.sdk ? 'sdk' : 'proxy'))
+  const writable = HOT_REGISTERS.filter((key) => mayWrite(key, system.sdk ? 'sdk' : 'proxy'))
   const increment = (redis: Commands, key: string): Promise<number> =>
     isRecord(key) ? redis.hincrby(key, FIELD, 1) : redis.incrby(key, 1)
   const read = (key: string) => recorder.call({ kind: 'read', key }, () => get(system.connection(), key))
@@ -85,7 +84,7 @@ function onRegisters(system: System, recorder: Recorder, dice: Dice): Activity[]
       activity(8, BURST, () => burst(() => read(dice.pick(keys)))),
     ),
     activity(3, 3, () => readBoth(dice.pick([hot.shared, hot.cached]))),
-    activity(1, 1, () => readExactly(dice.pick(HOT))),
+    activity(1, 1, () => readExactly(dice.pick(HOT_REGISTERS))),
     activity(4, 2, () => {
       const key = dice.pick(writable)
       return write(key).then(() => read(key))

@@ -1,7 +1,7 @@
 import type { Plant } from '../plants.ts'
 
 /** The SDK's client libraries, each of which gets a process. */
-export const LIBRARIES = ['ioredis 6', 'ioredis 5'] as const
+export const LIBRARIES = ['ioredis 6', 'ioredis 5', 'iovalkey', 'node-redis 6', 'node-redis 5'] as const
 export type Library = (typeof LIBRARIES)[number]
 
 export interface AppPlan {
@@ -19,6 +19,7 @@ export interface AppPlan {
         /** For each node's port, that of the relay by which this process reaches it. */
         relays: Record<number, number>
         databasePort: number
+        serverUrl: string
       }
 }
 

@@ -38,7 +38,7 @@ export async function openSystem({ via }: AppPlan, dice: Dice): Promise<System> 
   if ('proxyPort' in via) return throughProxy(via.proxyPort, dice)
   const { client, commands, close } = await connectToCluster(via.library, via.relays)
   const database = connectPlainly(via.databasePort)
-  const sink = attach(client, POLICY)
+  const sink = attach(client, { ...POLICY, server: { url: via.serverUrl } })
   const row = (version: number) => ({ version, text: PRIVATE_TEXT })
   // It reads first and answers later, which leaves room for a write in between.
   const load = async (key: string) =>

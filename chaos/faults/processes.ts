@@ -1,23 +1,15 @@
 import { isRunning } from '../../test/support/processes.ts'
 import { LIBRARIES } from '../app/plan.ts'
-import type { Dice } from '../dice.ts'
 import type { App } from '../world/app.ts'
-import type { Child } from '../world/child.ts'
 import { waitFor } from '../world/nodes.ts'
-import { aWhile, type Fault } from './fault.ts'
-
-async function pause(signal: Child['signal'], dice: Dice): Promise<void> {
-  signal('SIGSTOP')
-  await aWhile(dice)
-  signal('SIGCONT')
-}
+import { aWhile, type Fault, pause, writeFromOutside } from './fault.ts'
 
 export const PROCESS_FAULTS = {
   'pause-app': {
     unnoticed: true,
     run(world, dice) {
       const app = dice.pick(world.sdkApps)
-      return pause((signal) => app.signal(signal), dice)
+      return pause(world, dice, (signal) => app.signal(signal))
     },
   },
   // It hears no invalidation and sees no connection close, so only its own clock keeps the bound.
@@ -25,6 +17,7 @@ export const PROCESS_FAULTS = {
     async run(world, dice) {
       const wires = [...dice.pick(world.wires).values()]
       for (const wire of wires) wire.silence()
+      await writeFromOutside(world)
       await aWhile(dice)
       await aWhile(dice)
       for (const wire of wires) wire.release()
@@ -41,7 +34,7 @@ export const PROCESS_FAULTS = {
   'pause-worker': {
     async run(world, dice) {
       const worker = dice.pick(await world.workers())
-      await pause((signal) => process.kill(worker, signal), dice)
+      await pause(world, dice, (signal) => process.kill(worker, signal))
     },
   },
   'kill-worker': {

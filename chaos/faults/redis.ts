@@ -3,12 +3,11 @@ import type { PrivateServer } from '../../src/demo/servers/server.ts'
 import { slotOf } from '../../src/redis/slots.ts'
 import { tagForSlot } from '../../src/redis/tags.ts'
 import type { Dice } from '../dice.ts'
-import { EXPIRING, FILLER, REGISTERS, ROWS } from '../keys.ts'
+import { EXPIRING, FILLER, HOT_REGISTERS, ROWS } from '../keys.ts'
 import { shardsOf } from '../world/nodes.ts'
 import type { World } from '../world/world.ts'
-import { aWhile, type Fault } from './fault.ts'
+import { aWhile, type Fault, writeFromOutside } from './fault.ts'
 
-const { plain: _, ...hot } = REGISTERS
 const OWN_KEYS_MOVED = 3
 const FILLER_BYTES = 2 ** 16
 const HEADROOM_BYTES = 2 ** 20
@@ -21,7 +20,7 @@ async function anyPrimary({ cluster }: World, dice: Dice): Promise<PrivateServer
 async function reshard({ cluster }: World, dice: Dice): Promise<void> {
   const primaries = (await shardsOf(cluster)).map(({ primary }) => primary)
   const own = await Promise.all(primaries.map((node) => node.call<string[]>('keys', 'heatsink:*')))
-  const keys = [dice.pick(ROWS), ...dice.shuffled(Object.values(hot).flat()).slice(0, 2)]
+  const keys = [dice.pick(ROWS), ...dice.shuffled(HOT_REGISTERS).slice(0, 2)]
   keys.push(...dice.shuffled(own.flat()).slice(0, OWN_KEYS_MOVED))
   const slots = new Set(keys.map(slotOf))
   // MIGRATE adds its own duration to a TTL.
@@ -93,9 +92,10 @@ export const REDIS_FAULTS = {
   },
   'cut-tracking': {
     unnoticed: true,
-    async run({ cluster }, dice) {
+    async run(world, dice) {
       for (let times = 0; times < 3; times++) {
-        await Promise.all(cluster.nodes.map((node) => node.call('client', 'kill', 'type', 'pubsub')))
+        await Promise.all(world.cluster.nodes.map((node) => node.call('client', 'kill', 'type', 'pubsub')))
+        await writeFromOutside(world)
         await sleep(dice.between(100, 500))
       }
     },

@@ -16,9 +16,9 @@ export class App extends Child {
   /** Resolves once all its history has been read. */
   readonly heard: Promise<unknown>
 
-  constructor(name: string, plan: AppPlan, merge: Merge, watch: Watch) {
+  constructor(name: string, plan: AppPlan, merge: Merge, watch: Watch, env: NodeJS.ProcessEnv) {
     const source = merge.open(now())
-    super(name, ENTRY, [JSON.stringify(plan)], watch)
+    super(name, ENTRY, [JSON.stringify(plan)], watch, env)
     this.plan = plan
     this.channel = new Channel(this.process, {})
     const lines = linesOf(this.process.stdio[HISTORY_FD])

@@ -15,6 +15,10 @@ export interface Watch {
 
 const PRELOADS = [import.meta.resolve('tsx'), new URL('probe.ts', import.meta.url).href]
 const TAIL_CHARS = 1500
+/** A developer's own settings could point a process at a real server or database. */
+const INHERITED = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !name.startsWith('HEATSINK_')),
+)
 
 export const linesOf = (stream: unknown) => createInterface({ input: stream as Readable })
 
@@ -25,10 +29,17 @@ export class Child {
   readonly closed: Promise<unknown>
   /** The end of what it has printed. */
   output = ''
+  listening = false
   /** Whether its end would be no crash. */
   ending = false
 
-  constructor(name: string, entry: URL, args: string[], { findings, sampling }: Watch, env = {}) {
+  constructor(
+    name: string,
+    entry: URL,
+    args: string[],
+    { findings, sampling }: Watch,
+    env: NodeJS.ProcessEnv,
+  ) {
     const probe: ProbeSettings = { ...sampling, name, parent: process.pid }
     const preloads = PRELOADS.flatMap((preload) => ['--import', preload])
     this.name = name
@@ -36,11 +47,12 @@ export class Child {
     this.process = spawn(process.execPath, [...preloads, fileURLToPath(entry), ...args], {
       stdio: ['ignore', 'pipe', 'pipe', 'ipc', 'pipe'],
       detached: true,
-      env: { ...process.env, ...env, HEATSINK_CHAOS_PROBE: JSON.stringify(probe) },
+      env: { ...INHERITED, ...env, HEATSINK_CHAOS_PROBE: JSON.stringify(probe) },
     })
     for (const stream of [this.process.stdout, this.process.stderr]) {
       linesOf(stream).on('line', (line) => {
         this.output = `${this.output}${line}\n`.slice(-TAIL_CHARS)
+        this.listening ||= line.startsWith('Listening on')
         if (line.includes(PRIVATE_TEXT)) findings.add('value-in-log', now(), `${name} printed: ${line}`)
       })
     }

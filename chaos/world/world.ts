@@ -11,6 +11,7 @@ import { ALL_REGISTERS, FIELD, firstValueOf, isRecord, ownRow, POLICY, ROWS } fr
 import type { Plant } from '../plants.ts'
 import { App } from './app.ts'
 import { Child, type Watch } from './child.ts'
+import { Hub } from './hub.ts'
 import { type Nodes, startNodes, waitFor } from './nodes.ts'
 import { readSamples } from './sampling.ts'
 
@@ -33,6 +34,7 @@ const SDK_APPS = [...LIBRARIES, LIBRARIES[0]]
 export class World {
   cluster!: Nodes
   proxy!: Child
+  hub!: Hub
   /** The SDK's applications, and then the proxy's. */
   readonly apps: App[] = []
   /** For each SDK application, its relay to each node. */
@@ -53,6 +55,10 @@ export class World {
     return this.apps.slice(0, SDK_APPS.length)
   }
 
+  get agents(): number {
+    return SDK_APPS.length + WORKERS
+  }
+
   async startRedis(): Promise<void> {
     this.cluster = this.owned(await startNodes())
     this.database = this.owned(await PrivateServer.start())
@@ -66,13 +72,19 @@ export class World {
   async startProcesses(): Promise<void> {
     await writeFile(this.policyFile, JSON.stringify(POLICY))
     this.proxyPort = await freePort()
-    await this.startProxy()
+    this.hub = await Hub.open(this)
+    await Promise.all([this.hub.start(), this.startProxy()])
     for (const [index, library] of SDK_APPS.entries()) {
       const wires = new Map<PrivateServer, Wire>()
       for (const node of this.cluster.nodes) wires.set(node, await this.wireTo(node.port))
       this.wires.push(wires)
       const relays = Object.fromEntries(Array.from(wires, ([node, wire]) => [node.port, wire.port]))
-      this.startApp(index, { library, relays, databasePort: this.database.port })
+      this.startApp(index, {
+        library,
+        relays,
+        databasePort: this.database.port,
+        serverUrl: this.hub.agentUrl,
+      })
     }
     this.startApp(SDK_APPS.length, { proxyPort: this.proxyPort })
     await Promise.all(this.apps.map(({ started }) => started))
@@ -89,17 +101,27 @@ export class World {
       plants: index === 0 || 'proxyPort' in via ? plants : [],
     }
     const name = 'library' in via ? `app on ${via.library}` : 'app on the proxy'
-    this.apps[index] = this.adopted(new App(name, plan, merge, this.setting))
+    this.apps[index] = this.adopted(new App(name, plan, merge, this.setting, this.env))
     return this.apps[index]
   }
 
   async startProxy(): Promise<void> {
     const { url } = this.cluster.nodes[0] as PrivateServer
     const options = ['--listen', `${HOST}:${this.proxyPort}`, '--policy', this.policyFile]
-    const args = ['proxy', url, ...options, '--workers', String(WORKERS)]
-    const proxy = this.adopted(new Child('proxy', CLI, args, this.setting))
-    this.proxy = proxy
-    await waitFor('the proxy to listen', () => proxy.output.includes('Listening on') || !proxy.running)
+    const fleet = ['--workers', String(WORKERS), '--server', this.hub.agentUrl]
+    this.proxy = await this.startCommand('proxy', ['proxy', url, ...options, ...fleet])
+  }
+
+  /** Runs `heatsink`, and resolves once it listens. */
+  async startCommand(name: string, args: string[]): Promise<Child> {
+    const child = this.adopted(new Child(name, CLI, args, this.setting, this.env))
+    await waitFor(`the ${name} to listen`, () => child.listening || !child.running)
+    if (!child.running) throw new Error(`The ${name} did not start: ${child.output}`)
+    return child
+  }
+
+  async wireTo(port: number): Promise<Wire> {
+    return this.owned(await startWire(port, { record: false }))
   }
 
   /** The proxy's workers, oldest first, once it has all of them. */
@@ -121,8 +143,8 @@ export class World {
     return join(this.setting.folder, 'policy.json')
   }
 
-  private async wireTo(port: number): Promise<Wire> {
-    return this.owned(await startWire(port, { record: false }))
+  private get env(): NodeJS.ProcessEnv {
+    return { HEATSINK_TOKEN: this.hub.token }
   }
 
   private owned<T extends { stop(): Promise<unknown> }>(part: T): T {
