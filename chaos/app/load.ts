@@ -13,6 +13,7 @@ export interface Activity {
 
 const BURST = 6
 const { plain, ...hot } = REGISTERS
+const IN_MEMORY = [...hot.cached, ...hot.record, ...hot.copied]
 
 const burst = (call: () => Promise<unknown>): Promise<unknown> =>
   Promise.all(Array.from({ length: BURST }, call))
@@ -81,8 +82,9 @@ function onRegisters(system: System, recorder: Recorder, dice: Dice): Activity[]
     activity(2, 1, () => write(dice.pick(plain))),
     activity(5, BURST, () => burst(() => read(dice.pick(hot.shared)))),
     ...[hot.cached, hot.record, hot.copied, hot.remote].map((keys) =>
-      activity(8, BURST, () => burst(() => read(dice.pick(keys)))),
+      activity(4, BURST, () => burst(() => read(dice.pick(keys)))),
     ),
+    activity(96, 1, () => read(dice.pick(IN_MEMORY))),
     activity(3, 3, () => readBoth(dice.pick([hot.shared, hot.cached]))),
     activity(1, 1, () => readExactly(dice.pick(HOT_REGISTERS))),
     activity(4, 2, () => {
