@@ -88,7 +88,8 @@ function judgeWhole(findings: Findings, { served }: Figures, memory: MemoryRepor
   for (const { name, flat, growth } of memory)
     if (flat === false) findings.add('memory-grows', now(), `${name} grew by ${size(growth)}`)
   // A run in which every read went straight to Redis would pass, and prove nothing.
-  for (const [library, counts] of Object.entries(served))
-    for (const [name, reads] of Object.entries(counts))
-      if (reads === 0) findings.add('not-exercised', now(), `${library} had no ${name}`)
+  const unused = (what: string): void => findings.add('not-exercised', now(), what)
+  for (const [library, { sharedReads, cachedReads }] of Object.entries(served))
+    if (sharedReads === 0 || cachedReads === 0) unused(`${library} had no shared reads, or no cached ones`)
+  if (!Object.values(served).some(({ copyReads }) => copyReads > 0)) unused('no copy answered a read')
 }
