@@ -1,6 +1,6 @@
 import type { Counts } from '../detect/counts.ts'
 import type { KeyStats } from '../detect/key-stats.ts'
-import { escapeGlob } from '../policy/glob.ts'
+import { escapeGlob, globOfIds } from '../policy/glob.ts'
 import type { RuleInput } from '../policy/input.ts'
 import type { Policy } from '../policy/policy.ts'
 import { type Key, printKey } from '../redis/key.ts'
@@ -159,15 +159,8 @@ export class Reports {
   private suggestionFor({ key, rule, stats }: HotKey, rates: Counts): RuleInput | null {
     if (rule?.exact || rule?.maxStale !== undefined || sharingRatio(rates) >= POOR_SHARING) return null
     if (rates.reads <= rates.writes * READS_PER_WRITE_TO_CACHE) return null
-    // A wrong guess here would make other data stale, so only ids are generalised, never names.
-    const { name } = stats.template
-    const general = !/^\{|\{(name|rest|other)\}/.test(name) && key.isWellFormed()
-    const glob = general
-      ? name
-          .split(/\{[^{}]*\}/)
-          .map(escapeGlob)
-          .join('*')
-      : escapeGlob(key).replace(/\p{Cs}/gu, '?')
+    const general = key.isWellFormed() ? globOfIds(stats.template.name) : undefined
+    const glob = general ?? escapeGlob(key).replace(/\p{Cs}/gu, '?')
     return { match: this.engine.policy.hiddenBy(key) ?? glob, maxStale: '1s' }
   }
 }

@@ -25,6 +25,15 @@ export function globFor(key: string): string {
   return escapeGlob(key).replace(/^[\^“”‘’]|\{(?=(?:id|name|rest)\})/g, '\\$&')
 }
 
+/** The glob for a template's keys. A wrong guess would make other data stale, so only ids vary, never names. */
+export function globOfIds(template: string): string | undefined {
+  if (/^\{|\{(name|rest|other)\}/.test(template)) return undefined
+  return template
+    .split(/\{[^{}]*\}/)
+    .map(escapeGlob)
+    .join('*')
+}
+
 /** Why a glob cannot be compiled, if it cannot. */
 export function globProblem(glob: string): string | undefined {
   const parts = glob.match(TOKEN) ?? ([] as string[])

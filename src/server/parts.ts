@@ -9,6 +9,8 @@ import { Fleet } from './fleet/fleet.ts'
 import { serveFleet } from './fleet/routes.ts'
 import { History } from './history/history.ts'
 import { serveHistory } from './history/routes.ts'
+import { Incidents } from './incidents/incidents.ts'
+import { serveIncidents } from './incidents/routes.ts'
 import { serveMetrics } from './metrics/routes.ts'
 import { serveActions } from './policy/actions.ts'
 import { Governance } from './policy/governance.ts'
@@ -34,14 +36,17 @@ export async function startParts(core: Core) {
   serveHistory(core, deployments, history)
   serveWatch(core, sources, watch)
   serveMetrics(core, sources, watch)
-  const alerts = new Alerts(core)
-  const governed = { deployments, governance, fleet, watch, alerts, stacks: new Stacks(governance, fleet) }
+  const stacks = new Stacks(governance, fleet)
+  const incidents = new Incidents(core, { watch, stacks })
+  serveIncidents(core, incidents, policyTemplates)
+  const alerts = await Alerts.start(core, { ...sources, watch, incidents })
+  const governed = { deployments, governance, fleet, watch, alerts, stacks }
   servePolicy(core, governed)
   serveActions(core, governed)
   const campaigns = await Campaigns.start(core, governed)
   serveCampaigns(core, campaigns)
   await serveDrills(core, governed, campaigns)
-  return { campaigns, deployments, history, watch, governance, policyTemplates, fleet, alerts }
+  return { campaigns, deployments, history, watch, governance, policyTemplates, fleet, alerts, incidents }
 }
 
 export type Parts = Awaited<ReturnType<typeof startParts>>

@@ -21,7 +21,7 @@ export const keyMetric = z.enum([
   'elements',
   'storedBytes',
 ])
-export const nodeMetric = z.enum(['latencyMs', 'commandsPerSec', 'cpuPercent', 'memoryPercent'])
+export const nodeMetric = z.enum(['latencyMs', 'commandsPerSec', 'cpuPercent', 'memoryPercent', 'down'])
 export type Metric = z.output<typeof keyMetric> | z.output<typeof nodeMetric>
 
 const glob = text(1024)

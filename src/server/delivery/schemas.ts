@@ -51,7 +51,7 @@ export const channel = z.object({
 })
 export type Channel = z.output<typeof channel>
 
-export const noticeEvent = z.enum(['firing', 'escalated', 'absorbed', 'resolved', 'test'])
+export const noticeEvent = z.enum(['firing', 'escalated', 'eased', 'absorbed', 'resolved', 'test'])
 export type NoticeEvent = z.output<typeof noticeEvent>
 
 export const delivery = z.object({

@@ -2,6 +2,7 @@ import * as z from 'zod'
 import type { RuleInput } from '../../policy/input.ts'
 import { alert, severity } from '../alerts/schemas.ts'
 import { name, text, time } from '../http/fields.ts'
+import { nodeEvidence } from '../watch/schemas.ts'
 
 const figure = z.number().nullable()
 
@@ -35,18 +36,7 @@ export const timelineEntry = z.object({
 })
 export type TimelineEntry = z.output<typeof timelineEntry>
 
-export const onsetEvidence = z.object({
-  at: time,
-  nodes: z.array(
-    z.object({
-      node: z.string(),
-      info: z.record(z.string(), z.string()),
-      slowlog: z.array(
-        z.object({ at: time, ms: z.number(), command: z.string(), key: z.string().nullable() }),
-      ),
-    }),
-  ),
-})
+export const onsetEvidence = z.object({ at: time, nodes: z.array(nodeEvidence) })
 export type OnsetEvidence = z.output<typeof onsetEvidence>
 
 export const incidentSummary = z.object({
@@ -70,7 +60,7 @@ export const incident = incidentSummary.extend({
   after: figures.nullable(),
   alerts: z.array(alert).describe('The first 200'),
   timeline: z.array(timelineEntry).describe('Oldest first, notes included'),
-  evidence: onsetEvidence.nullable().describe('Null when no Redis URL is registered, or none answered'),
+  evidence: onsetEvidence.nullable().describe('Null when no Redis URL is registered'),
   rules: rules.describe('What a policy template made from it would hold'),
 })
 export type Incident = z.output<typeof incident>

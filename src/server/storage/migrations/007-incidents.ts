@@ -6,6 +6,8 @@ export interface IncidentTables {
     id: string
     deployment: string
     state: 'open' | 'closed'
+    /** JSON of the `IncidentSummary`, so that a list need not read the rest. */
+    summary: string
     /** JSON of the `IncidentRecord`. */
     record: string
     /** JSON of the `OnsetEvidence`. */
@@ -22,6 +24,7 @@ export async function up({ schema }: Kysely<unknown>): Promise<void> {
     .addColumn('id', 'text', (column) => column.primaryKey())
     .addColumn('deployment', 'text')
     .addColumn('state', 'text')
+    .addColumn('summary', 'text')
     .addColumn('record', 'text')
     .addColumn('evidence', 'text')
     .addColumn('words', 'text')
