@@ -65,7 +65,6 @@ onEachDatabase((storage) => {
     ])
 
     const markdown = await other.get(`/api/incidents/${id}/postmortem`)
-    if (process.env.SHOW) console.log(markdown)
     expect(markdown).toContain('| Accesses a second | 500 | 60,000 | 400 |')
     expect(markdown).toContain('- **Protected:** after 35 s')
     expect(markdown).toContain('> A push went out.\n> \\# \\<b\\>Ünplanned\\</b\\>')
