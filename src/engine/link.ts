@@ -59,6 +59,8 @@ export interface Link {
   send(route: Route, key: Key, name: string, args: readonly Argument[], done: Done): void
   /** Lets the commands sent by `task` share socket writes. */
   together(task: () => void): void
+  /** Calls `send` when hot reads have gathered for long enough. Without it, that is at the end of the turn. */
+  gather?(send: () => void): void
   /** Redis answered with an error or the client gave up part of a batch, as against a lost connection. */
   isRefusal(error: Error): boolean
   /** The client would have sent a command again after this error, had it not gone by the `primary` route. */

@@ -70,7 +70,8 @@ export class Sharing implements SnapshotHost {
     else if (!this.scheduled) {
       this.gatheringSince = this.parts.clock.now()
       this.scheduled = true
-      afterIo(this.flushScheduled)
+      if (this.parts.link.gather) this.parts.link.gather(this.flushScheduled)
+      else afterIo(this.flushScheduled)
     }
     return waiter.promise
   }

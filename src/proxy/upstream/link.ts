@@ -7,6 +7,7 @@ import type { Primary } from '../../redis/tags.ts'
 import { bufferOf, READ_BYTES } from '../sockets.ts'
 import { Connection, type Identity, LOST } from './connection.ts'
 import { FORMS, SOURCES } from './forms.ts'
+import { Gatherer } from './gatherer.ts'
 import type { Router, Upstream } from './router.ts'
 import { addressOf } from './topology.ts'
 
@@ -34,12 +35,14 @@ export class ProxyLink implements Link {
   private readonly upstream: Upstream
   private readonly identity: Identity
   private readonly router: Router
+  private readonly gatherer: Gatherer
 
   constructor(upstream: Upstream, identity: Identity, router: Router) {
     this.clustered = upstream.topology.clustered
     this.upstream = upstream
     this.identity = identity
     this.router = router
+    this.gatherer = new Gatherer(upstream.clock)
   }
 
   isReady(): boolean {
@@ -59,7 +62,9 @@ export class ProxyLink implements Link {
   }
 
   send(route: Route, key: Key, name: string, args: readonly Argument[], done: Done): void {
+    const sentAt = this.gatherer.sent()
     const receive = (frame: Wire): void => {
+      this.gatherer.answered(sentAt, frame.length)
       const raw = outcomeOf(frame)
       // A shorter frame may be a slice of a read, all of which a cache would then keep alive.
       if (frame.length > READ_BYTES && raw instanceof Object) SOURCES.set(raw, frame)
@@ -67,6 +72,10 @@ export class ProxyLink implements Link {
       else done(undefined, raw)
     }
     this.router.send(key, command(name, args), { receive }, route !== 'primary')
+  }
+
+  gather(send: () => void): void {
+    this.gatherer.schedule(send)
   }
 
   together(task: () => void): void {
