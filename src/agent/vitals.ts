@@ -19,6 +19,8 @@ export class Vitals {
   constructor(engine: Engine) {
     this.engine = engine
     this.since = engine.clock.now()
+    // Loads that are held back or hang have their keys counted too, or many keys would pass for a few.
+    engine.telemetry.onMiss = (key) => addDistinct(this.loaded.distinct, key)
     engine.telemetry.onLoad = (key, absent) => {
       const { loaded } = this
       const place =

@@ -84,6 +84,7 @@ export class Telemetry {
   timeouts = 0
   /** Told of each key that a loader was asked for. */
   onLoad: ((key: Key, absent: boolean) => void) | undefined
+  onMiss: ((key: Key) => void) | undefined
   private readonly clock: Clock
   private readonly histograms = { queue: new Histogram(), redis: new Histogram(), loader: new Histogram() }
   private rolledAt: number

@@ -96,11 +96,12 @@ export class Lookup {
     const { name, key, batch } = request
     const { plan } = batch
     assertAtHome(this.engine, key)
-    this.engine.telemetry.misses++
     if (plan.bloom) {
       const admitted = attempt(this.engine, key, plan, plan.bloom.admits(String(name)))
       if ((await batch.holdFor(admitted)) === false) return null
     }
+    this.engine.telemetry.misses++
+    this.engine.telemetry.onMiss?.(key)
     return this.load(request)
   }
 

@@ -65,7 +65,7 @@ export const health = z.object({
   hitRate: share.nullable().describe('The part of fetches that memory or Redis answered'),
   loadsPerSec: unknownRate,
   absentLoadsPerSec: unknownRate.describe('Loads that found no row'),
-  distinctLoadedKeysPerSec: unknownRate,
+  distinctLoadedKeysPerSec: unknownRate.describe('With those whose load has not ended yet'),
   topLoadedTemplate: z.string().nullable(),
 })
 export type Health = z.output<typeof health>

@@ -101,7 +101,9 @@ function healthOf({ queue, redis, loader, waiting, timeouts, loads }: HealthRow)
     hitRate: loads?.fetches ? shareOf(loads.fetches - loads.misses, loads.fetches) : null,
     loadsPerSec: rate(loads?.loads),
     absentLoadsPerSec: rate(loads?.absent),
-    distinctLoadedKeysPerSec: rate(loads && Math.min(countDistinct(loads.distinct), loads.loads)),
+    distinctLoadedKeysPerSec: rate(
+      loads && Math.min(countDistinct(loads.distinct), Math.max(loads.loads, loads.misses)),
+    ),
     topLoadedTemplate: loads?.templates[0]?.name ?? null,
   }
 }

@@ -110,8 +110,8 @@ function fallenHitRate(flow: Flow, { health, nodes, recent }: Situation): Cause 
   )
   if (found < FALL.timesTheLoads * usualLoads) return undefined
 
-  const fall = `Minutes or less ago the hit rate was ${percent(usualHitRate)}, with ${count(usualLoads)} loads a second.`
-  const spread = `The loads are for ${count(flow.keys)} different keys a second, and find their rows.`
+  const fall = `In the last minutes the hit rate was ${percent(usualHitRate)}, with ${count(usualLoads)} loads a second.`
+  const spread = `The misses are on ${count(flow.keys)} different keys a second, whose loads find their rows.`
   const avoid =
     'Do not restart or flush Redis, or reload everything with one TTL: each brings the misses back together.'
   const rates = [...recent, { expiredPerSec: sum(nodes.map(({ expiredPerSec }) => expiredPerSec ?? 0)) }]
@@ -146,12 +146,15 @@ function fallenHitRate(flow: Flow, { health, nodes, recent }: Situation): Cause 
   }
 }
 
-function slowDatabase({ timings }: Health): Cause | undefined {
-  if ((timings.loader.p95 ?? 0) < SLOW_LOADER_MS) return undefined
+function slowDatabase(flow: Flow, { timings }: Health): Cause | undefined {
+  // A load that hangs has no timing until it times out.
+  const stuck = flow.keys >= LEAST_PER_SEC && flow.loads < flow.keys / 10
+  if (!stuck && (timings.loader.p95 ?? 0) < SLOW_LOADER_MS) return undefined
   return {
     kind: 'slow-database',
     summary: 'The database behind the cache is slow',
     evidence: [
+      stuck && `${count(flow.keys)} keys a second need a load, and ${count(flow.loads)} loads end.`,
       'No rush of misses accounts for it: not absent ids, nor a stampede, nor keys that expired together.',
     ],
     remedy:
@@ -186,7 +189,7 @@ export function judgeMisses(situation: Situation): Finding[] {
     absentLookups(flow) ??
     stampede(flow, health.timings.loader.p50 ?? 0) ??
     fallenHitRate(flow, situation) ??
-    slowDatabase(health)
+    slowDatabase(flow, health)
   if (!cause) return []
   // A rare slow query, such as a report's, holds up nobody else.
   const hurts = cause.kind !== 'slow-database' || flow.misses >= 5 || health.timeoutsPerSec > 0

@@ -59,25 +59,36 @@ async function shop(server, name: string, policy = {}) {
 
 test('doctor tells absent ids, a stampede, mass expiry and a slow database apart, and from health', async () => {
   const server = await serve()
-  const names = ['healthy', 'absent', 'stampede', 'expiry', 'flushed', 'slow']
-  const [healthy, absent, stampede, expiry, flushed, slow] = await Promise.all(
+  const names = ['healthy', 'absent', 'stampede', 'expiry', 'flushed', 'slow', 'hung', 'filtered']
+  const [healthy, absent, stampede, expiry, flushed, slow, hung, filtered] = await Promise.all(
     names.map((name) => shop(server, name)),
   )
   const products = Array.from({ length: 3000 }, (_, id) => `product:${id}`)
-  for (const each of [healthy, expiry, flushed, slow])
-    await each.sinks[0].preload(products, (keys) => keys.map((key) => ({ key })), TTL)
+  const preload = ({ sinks }, count: number) =>
+    sinks[0].preload(products.slice(0, count), (keys) => keys.map((key) => ({ key })), TTL)
+  await Promise.all([
+    preload(healthy, 100),
+    preload(slow, 100),
+    preload(expiry, 3000),
+    preload(flushed, 3000),
+  ])
 
   // A long tail: a fifth of the fetches always miss.
-  healthy.drive((sink, i) => sink.fetch(i % 5 ? products[i % 3000] : `rare:${i}`, slowly(5), TTL))
+  healthy.drive((sink, i) => sink.fetch(i % 5 ? products[i % 100] : `rare:${i}`, slowly(5), TTL))
+  hung.drive((sink, i) => sink.fetch(`order:${i}`, () => new Promise(() => {}), { ttl: '10m' }))
+  const bloom = filtered.sinks[0].bloom('users', { capacity: 100 })
+  await bloom.rebuild(() => ['user:real'])
+  filtered.drive((_, i) => filtered.sinks[0].fetch(`user:${i}`, async () => null, { ...TTL, bloom }))
   absent.drive((sink, i) => sink.fetch(`user:${i}`, async () => null, TTL))
   stampede.drive((sink) => sink.fetch('home:page', slowly(300), { ttl: '30ms' }))
-  slow.drive((sink, i) => sink.fetch(i % 10 ? products[i % 3000] : `rare:${i}`, slowly(900), TTL))
+  slow.drive((sink, i) => sink.fetch(i % 10 ? products[i % 100] : `rare:${i}`, slowly(900), TTL))
   for (const each of [expiry, flushed]) each.drive((sink, i) => sink.fetch(products[i % 3000], row, TTL))
 
+  expect((await hung.finding('slow-database')).evidence).toMatch(/keys a second need a load/)
   const wrong = new Set()
   await until(
     async () => {
-      for (const each of [healthy, expiry])
+      for (const each of [healthy, expiry, filtered])
         for (const { kind } of (await each.checkup()).findings) wrong.add(kind)
       const points = await server.get('/api/history?deployment=expiry')
       return points.filter(({ hitRate, fetchesPerSec }) => hitRate > 0.9 && fetchesPerSec > 50).length >= 6

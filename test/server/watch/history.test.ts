@@ -90,8 +90,9 @@ onEachDatabase((storage) => {
     expect((await server.call('GET', '/api/history?from=yesterday')).status).toBe(400)
 
     clock.jump(100 * 24 * HOUR)
-    await server.pass(1000)
-    await server.pass(10 * MINUTE, 2000)
+    await server.pass(3000)
+    clock.jump(10 * MINUTE - 5000)
+    await server.pass(3000)
     expect(await rows()).toEqual([])
   })
 })
