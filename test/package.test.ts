@@ -91,6 +91,8 @@ test('the lock file names no registry', () => {
 
 test('the layer check names each import that points the wrong way', async () => {
   const source = tempFolder({
+    'console/page.tsx':
+      "import type { A } from '../server/a.ts'\nimport '../base/a.ts'\nimport { b } from '../server/b.ts'",
     'engine/good.ts': "import '../base/a.ts'\nimport './b.ts'",
     'engine/up.ts': "await import('../sdk/a.ts')",
     'sdk/client.ts': "import type { Redis } from 'ioredis'",
@@ -100,6 +102,7 @@ test('the layer check names each import that points the wrong way', async () => 
     .result
   expect(code).toBe(1)
   expect(stderr.replaceAll(`${source}/`, '').trim().split('\n')).toEqual([
+    'console/page.tsx: console may import only types from ../server/b.ts',
     'engine/up.ts: engine may not import ../sdk/a.ts',
     'sdk/client.ts: sdk may not import the client ioredis',
     'sdk/sideways.ts: sdk may not import ../proxy/a.ts',

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 // Only arguments are declared here. Each command's code loads when it runs, so --help stays quick.
 import { createRequire } from 'node:module'
-import { Command, Option } from 'commander'
-import { durationBetween } from './arguments.ts'
+import { Command } from 'commander'
 import { declareCopies } from './copies/declare.ts'
+import { declareDemo } from './demo/declare.ts'
 import { declareDoctor } from './doctor/declare.ts'
 import { declarePolicy } from './policy/declare.ts'
 import { declareProxy } from './proxy/declare.ts'
@@ -17,17 +17,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 
 const program = new Command('heatsink').description(description).version(version)
 
-program
-  .command('demo')
-  .description('run a flash sale on a private Redis Cluster: bare, attached, with a rule, and with copies')
-  .addOption(
-    new Option('--duration <time>', 'how long each of the four storms lasts')
-      .argParser(durationBetween('200ms', '10m'))
-      .default(3000, '3s'),
-  )
-  .option('--json', 'print the figures as JSON')
-  .action(async (options) => (await import('./demo/command.ts')).demo(options))
-
+declareDemo(program)
 declareScan(program)
 declareTop(program)
 declareDoctor(program)

@@ -3,11 +3,13 @@
 import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { attach } from '../index.ts'
+import { startFleet } from './fleet.ts'
 import {
   ABSORBED_SHARE,
   type AppMessage,
   type AppPlan,
   BROWSING_PER_SEC,
+  type FleetPlan,
   RULES,
   STORM_PER_SEC,
   type StormFigures,
@@ -72,4 +74,6 @@ async function run({ seeds, mode, durationMs }: AppPlan): Promise<void> {
 }
 
 process.on('disconnect', () => process.exit())
-run(JSON.parse(process.argv[2] as string)).catch(onError)
+const plan: AppPlan | FleetPlan = JSON.parse(process.argv[2] as string)
+if ('mode' in plan) run(plan).catch(onError)
+else startFleet(plan).then(() => send({ type: 'ready' }), onError)

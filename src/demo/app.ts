@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { on, once } from 'node:events'
 import { extname } from 'node:path'
 import { DemoError } from './error.ts'
-import type { AppMessage, AppPlan } from './plan.ts'
+import type { AppMessage, AppPlan, FleetPlan } from './plan.ts'
 
 const ENTRY = new URL(`./app-process${extname(import.meta.url)}`, import.meta.url)
 const GRACE_MS = 60_000
@@ -12,11 +12,13 @@ export class App {
   readonly #child: ChildProcess
   readonly #messages: AsyncIterator<AppMessage[]>
 
-  constructor(plan: AppPlan, signal: AbortSignal) {
+  /** Other users can read a process's arguments, so an agent's `token` goes in its environment. */
+  constructor(plan: AppPlan | FleetPlan, signal: AbortSignal, token?: string) {
     this.#child = fork(ENTRY, [JSON.stringify(plan)], {
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
       detached: true,
-      timeout: plan.durationMs + GRACE_MS,
+      env: { ...process.env, HEATSINK_TOKEN: token, HEATSINK_TOKEN_FILE: undefined },
+      timeout: 'durationMs' in plan ? plan.durationMs + GRACE_MS : undefined,
     })
     this.#messages = on(this.#child, 'message', { signal, close: ['close'] })
   }

@@ -1,11 +1,8 @@
 import { availableParallelism } from 'node:os'
-import type { Cluster } from 'ioredis'
 import { DemoError } from './error.ts'
 import { COPIES_RULE, MODES, RULE, SALES_PER_SEC, STORM_PER_SEC } from './plan.ts'
 import type { DemoListener, DemoReport, RunReport } from './report.ts'
-import { findRedisServer } from './servers/binary.ts'
-import { PrivateCluster } from './servers/cluster.ts'
-import { connect, fillShop, SALE_KEY } from './shop.ts'
+import { SALE_KEY, withShop } from './shop.ts'
 import { measureCalm, runStorm, type Stage } from './storm.ts'
 
 export interface DemoOptions {
@@ -16,29 +13,17 @@ export interface DemoOptions {
 }
 
 /** Whether it resolves or rejects, its servers, processes and files are gone by then. */
-export async function runDemo({ durationMs, listener, signal: interrupt }: DemoOptions): Promise<DemoReport> {
+export function runDemo({ durationMs, listener, signal: interrupt }: DemoOptions): Promise<DemoReport> {
   const stopping = new AbortController()
   const { signal } = stopping
   interrupt.addEventListener('abort', () => stopping.abort(interrupt.reason))
   const onError = (error: Error) =>
     stopping.abort(new DemoError(`The private cluster failed: ${error.message}`))
 
-  await findRedisServer({ onInstall: (message) => listener.onStep(message), signal })
-  listener.onStep('Starting a private Redis Cluster with three primaries')
-  const cluster = await PrivateCluster.start({ signal })
-  let neighbour: Cluster | undefined
-  try {
-    listener.onStep('Filling the shop')
-    neighbour = await connect(cluster.seeds)
-    const carts = await fillShop(neighbour)
-    const hotNode = await cluster.primaryOf(SALE_KEY)
-    return await measure({ cluster, hotNode, neighbour, carts, durationMs, listener, signal, onError })
-  } catch (error) {
-    throw signal.reason ?? error
-  } finally {
-    neighbour?.disconnect()
-    await cluster.stop()
-  }
+  return withShop({ onStep: (message) => listener.onStep(message), signal }, async (shop) => {
+    const hotNode = await shop.cluster.primaryOf(SALE_KEY)
+    return measure({ ...shop, hotNode, durationMs, listener, signal, onError })
+  })
 }
 
 async function measure(stage: Stage): Promise<DemoReport> {

@@ -22,6 +22,12 @@ export interface AppPlan {
   durationMs: number
 }
 
+/** The sale that goes on while somebody looks at the console. */
+export interface FleetPlan {
+  seeds: Seeds
+  serverUrl: string
+}
+
 /** What the application measured of the storm. Times count from its start; null means never. */
 export interface StormFigures extends Latency {
   reads: number

@@ -1,14 +1,15 @@
 import { Cluster } from 'ioredis'
 import { slotOf } from '../redis/slots.ts'
-import type { PrivateCluster } from './servers/cluster.ts'
+import { findRedisServer } from './servers/binary.ts'
+import { PrivateCluster } from './servers/cluster.ts'
 
 export type Seeds = PrivateCluster['seeds']
 
 export const PRODUCTS = 1000
-const CARTS = 300
+export const CARTS = 300
 const PAGE_BYTES = 4096
 
-const pageKey = (id: number) => `product:detail:${id}`
+export const pageKey = (id: number) => `product:detail:${id}`
 export const cardKey = (id: number) => `product:card:${id}`
 
 const SALE_ID = 42
@@ -31,7 +32,7 @@ export async function connect(seeds: Seeds): Promise<Cluster> {
 }
 
 /** Stores the products and carts, and returns the carts that live on the sale key's node. */
-export async function fillShop(redis: Cluster): Promise<string[]> {
+async function fillShop(redis: Cluster): Promise<string[]> {
   const carts = Array.from({ length: CARTS }, (_, id) => `cart:${id}`)
   await Promise.all([
     ...Array.from({ length: PRODUCTS }, (_, id) => [
@@ -43,4 +44,37 @@ export async function fillShop(redis: Cluster): Promise<string[]> {
 
   const addressOf = (key: string) => redis.slots[slotOf(key)]?.[0]
   return carts.filter((key) => addressOf(key) === addressOf(SALE_KEY))
+}
+
+export interface Shop {
+  cluster: PrivateCluster
+  /** Another service's client, never attached. It reads the carts and records the sales. */
+  neighbour: Cluster
+  carts: string[]
+}
+
+export interface ShopOptions {
+  onStep(message: string): void
+  signal: AbortSignal
+}
+
+/** Runs `work` on a filled private cluster, which is gone afterwards. */
+export async function withShop<T>(
+  { onStep, signal }: ShopOptions,
+  work: (shop: Shop) => Promise<T>,
+): Promise<T> {
+  await findRedisServer({ onInstall: onStep, signal })
+  onStep('Starting a private Redis Cluster with three primaries')
+  const cluster = await PrivateCluster.start({ signal })
+  let neighbour: Cluster | undefined
+  try {
+    onStep('Filling the shop')
+    neighbour = await connect(cluster.seeds)
+    return await work({ cluster, neighbour, carts: await fillShop(neighbour) })
+  } catch (error) {
+    throw signal.reason ?? error
+  } finally {
+    neighbour?.disconnect()
+    await cluster.stop()
+  }
 }

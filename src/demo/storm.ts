@@ -1,21 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Cluster } from 'ioredis'
 import { App } from './app.ts'
 import { loadBetween, type Reading, readNodes } from './meter.ts'
 import { BYSTANDERS_PER_SEC, type Mode, SALES_PER_SEC, type StormFigures } from './plan.ts'
 import type { DemoListener, RunReport } from './report.ts'
-import type { PrivateCluster } from './servers/cluster.ts'
 import type { PrivateServer } from './servers/server.ts'
-import { SALE_KEY, salePage } from './shop.ts'
+import { SALE_KEY, type Shop, salePage } from './shop.ts'
 import { type Latency, Traffic } from './traffic.ts'
 
 /** What every run shares. */
-export interface Stage {
-  cluster: PrivateCluster
+export interface Stage extends Shop {
   hotNode: PrivateServer
-  /** Another service's client, never attached. It reads the carts and records the sales. */
-  neighbour: Cluster
-  carts: string[]
   durationMs: number
   listener: DemoListener
   signal: AbortSignal

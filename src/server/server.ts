@@ -13,6 +13,7 @@ import { generateAdminToken, serveTokens } from './access/tokens.ts'
 import type { Core } from './core.ts'
 import { Api } from './http/api.ts'
 import { createApp } from './http/app.ts'
+import { serveConsole } from './http/console.ts'
 import { serveOpenApi } from './http/openapi.ts'
 import { serveStatus } from './http/status.ts'
 import { Jobs } from './jobs.ts'
@@ -30,6 +31,8 @@ export interface ServerOptions {
   adminToken?: string
   publicUrl?: string
   retentionMs?: number
+  /** Holds the built console. Default: the package's own. */
+  consoleFolder?: string
   /** Unix milliseconds. */
   clock?: Clock
   random?: Random
@@ -85,6 +88,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     serveSessions(core)
     serveTokens(core)
     serveAudit(core)
+    serveConsole(app, options.consoleFolder)
     const parts = await startParts(core)
     await app.listen(listen).catch(({ code, message }) => {
       throw new HeatsinkError(

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { treemap } from '../../src/base/treemap.ts'
 import { table, widthOf } from '../../src/cli/table.ts'
 import { TemplateInference } from '../../src/detect/infer-template.ts'
 import { Expiries } from '../../src/inspect/scan/expiries.ts'
@@ -9,7 +10,6 @@ import { Templates } from '../../src/inspect/scan/templates.ts'
 import { showKey } from '../../src/inspect/scan/text.ts'
 import { Throttle } from '../../src/inspect/scan/throttle.ts'
 import { TopKeys } from '../../src/inspect/scan/top-keys.ts'
-import { treemap } from '../../src/inspect/scan/treemap.ts'
 import { parseKey, printKey, toArgument, toKey, wholeKey } from '../../src/redis/key.ts'
 
 const seeded = { seed: 5, numRuns: 300 }

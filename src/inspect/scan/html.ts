@@ -1,3 +1,4 @@
+import { type Box, treemap } from '../../base/treemap.ts'
 import {
   describeKey,
   growthOf,
@@ -8,7 +9,6 @@ import {
   summaryOf,
 } from './sections.ts'
 import { printSize, showKey, visible } from './text.ts'
-import { type Box, treemap } from './treemap.ts'
 import type { ReportedKey, ScanReport } from './types.ts'
 
 const MAX_ROWS = 200

@@ -1,8 +1,8 @@
+import { UNSEEN } from '../../base/print.ts'
 import { globFor } from '../../policy/glob.ts'
 import { type Key, MAX_KEY_LENGTH, parseKey, printKey, toArgument } from '../../redis/key.ts'
 
-/** Control characters, line separators, and the marks that hide or reorder text. */
-const UNSEEN = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}\u200b\u2060\ufeff]/gu
+export { printCount, printSize } from '../../base/print.ts'
 
 const escapeBytes = (text: Key) => Buffer.from(toArgument(text)).toString('hex').replace(/../g, '\\x$&')
 
@@ -29,15 +29,3 @@ export function matchFor(key: Key): string | undefined {
     (char) => `\\U${(char.codePointAt(0) as number).toString(16).padStart(8, '0')}`,
   )
 }
-
-const UNITS = ['B', 'KB', 'MB', 'GB', 'TB']
-
-/** In powers of 1024, as sizes are read. */
-export function printSize(bytes: number): string {
-  const size = Math.abs(bytes)
-  const power = size < 1024 ? 0 : Math.min(UNITS.length - 1, Math.floor(Math.log2(size) / 10))
-  return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${UNITS[power]}`
-}
-
-/** Rounded, with commas. Intl would add its start-up time to every command. */
-export const printCount = (value: number) => String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',')
