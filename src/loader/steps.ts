@@ -1,6 +1,7 @@
 import { HeatsinkError } from '../base/errors.ts'
 import type { Engine } from '../engine/engine.ts'
 import { DEFAULT_BREAKER } from '../policy/overload.ts'
+import { isWrongType } from '../redis/errors.ts'
 import type { Key } from '../redis/key.ts'
 import type { Plan } from './plan.ts'
 import { after } from './waiting.ts'
@@ -25,7 +26,7 @@ export function attempt<T>(engine: Engine, key: Key, plan: Plan, reply: Promise<
     reply
       .then(resolve, (error) => {
         // MGET takes a key of another type for a missing one, so this is where that comes out.
-        if (/^WRONGTYPE/.test(error?.message)) reject(error)
+        if (isWrongType(error)) reject(error)
         else if (!(error instanceof HeatsinkError)) giveUp()
         else if (error.code === 'IN_TRANSACTION') resolve(undefined)
         else reject(error)

@@ -1,3 +1,17 @@
+/** Redis 6 wraps the error of a command that a script ran. */
+function causeOf({ message }: Error): string {
+  return message.replace(/^ERR Error running script \(.*?\): (@user_script: ?\d+: )+-?/, '')
+}
+
+export function isWrongType(error: unknown): boolean {
+  return error instanceof Error && causeOf(error).startsWith('WRONGTYPE')
+}
+
+/** The server is at its `maxmemory`. */
+export function isFull(error: unknown): boolean {
+  return error instanceof Error && causeOf(error).startsWith('OOM')
+}
+
 /** The server does not know the command: it is too old, or the command was renamed. */
 export function isUnknownCommand(error: unknown): boolean {
   return error instanceof Error && /^ERR.* unknown (sub)?command/i.test(error.message)
@@ -26,6 +40,6 @@ export function isReplyError(error: Error): boolean {
 export function isUnavailable(error: Error): boolean {
   if (!isReplyError(error)) return true
   return /^(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|TRYAGAIN|READONLY|OOM|MISCONF|NOREPLICAS)\b/.test(
-    error.message,
+    causeOf(error),
   )
 }

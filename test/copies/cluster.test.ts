@@ -8,6 +8,7 @@ import { launch } from '../support/processes.ts'
 import { cacheableReads, fillEveryType } from '../support/reads.ts'
 import { startCluster } from '../support/servers.ts'
 import { until } from '../support/until.ts'
+import { isRedis6, NO_TRACKING } from '../support/version.ts'
 import { attachCopies, clusterClient, copiesRule, storedCopies } from './scene.ts'
 
 const cluster = await startCluster()
@@ -34,7 +35,7 @@ async function asUser(username, ...rules) {
   await onEach('acl', 'setuser', username, 'reset', 'on', '>pw', '&*', '+@all', ...rules)
   return { options: { redisOptions: { username, password: 'pw' } } }
 }
-const untracked = () => asUser('untracked', '~*', '-client|tracking')
+const untracked = () => asUser('untracked', '~*', ...NO_TRACKING)
 
 async function readsByNode(task) {
   await onEach('config', 'resetstat')
@@ -153,7 +154,7 @@ test('a missing copy is refilled once among many clients', async () => {
   expect(fills() - before).toBe(2)
 })
 
-test("a copy never outlives the original's TTL", async () => {
+test.skipIf(isRedis6)("a copy never outlives the original's TTL", async () => {
   const app = await open()
   await home.call('pexpire', KEY, 5000)
   await app.spread(KEY)

@@ -76,10 +76,10 @@ test('a slow copier can neither revive a copy, replace a newer one, nor extend i
   await sale.call('del', 'copy')
   expect([await fill('slow', never, 'old'), await sale.call('exists', 'copy')]).toEqual([0, 0])
   await claim('quick')
-  const expiry = await sale.call('pexpiretime', 'copy')
+  const expiry = await sale.call('pttl', 'copy')
   expect([await fill('quick', never, 'new'), await fill('slow', never, 'old')]).toEqual([1, 0])
   expect(await sale.call('hmget', 'copy', 'quick:f', 'slow:f')).toEqual(['new', null])
-  expect(await sale.call('pexpiretime', 'copy')).toBe(expiry)
+  expect(await sale.call('pttl', 'copy')).toSatisfy((left) => left > 0 && left <= expiry)
   expect((await claim('late')).at(-1)).toBe(HELD)
 })
 

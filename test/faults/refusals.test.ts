@@ -4,11 +4,10 @@ import { clients } from '../support/clients.ts'
 import { startInterleaver } from '../support/interleaver.ts'
 import { startRedis } from '../support/servers.ts'
 import { until } from '../support/until.ts'
+import { refusesQueuedReads } from '../support/version.ts'
 import { forTest, interleaved, MAX_STALE_MS, repeated, sceneOf, untilMerged } from './scene.ts'
 
 const server = await serverForFile()
-/** Later versions let a full server queue reads. */
-const refusesQueuedReads = /^(6|7\.0)\./.test((await server.info('server')).redis_version)
 
 /** Each gives a server without the command, and the options with which to connect. */
 const WITHOUT = {

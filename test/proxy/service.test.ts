@@ -6,10 +6,11 @@ import { CACHE_ALL, serverForFile } from '../support/attached.ts'
 import { tempFolder } from '../support/folders.ts'
 import { childrenOf, isRunning, launch } from '../support/processes.ts'
 import { until } from '../support/until.ts'
+import { NO_TRACKING } from '../support/version.ts'
 import { dial, OK, proxyFor } from './support.ts'
 
 const server = await serverForFile()
-await server.call('acl', 'setuser', 'untracked', 'on', '>pw', '~*', '+@all', '-client|tracking')
+await server.call('acl', 'setuser', 'untracked', 'on', '>pw', '~*', '+@all', ...NO_TRACKING)
 
 async function run(workers: number) {
   const file = join(tempFolder({ 'policy.json': '{}' }), 'policy.json')

@@ -5,10 +5,11 @@ import { forTest } from '../faults/scene.ts'
 import { CACHE_ALL, serverForFile } from '../support/attached.ts'
 import { manualClock } from '../support/clock.ts'
 import { until } from '../support/until.ts'
+import { isRedis6, NO_TRACKING } from '../support/version.ts'
 import { startWire } from '../support/wire.ts'
 import { dial, frameOf, OK, proxyFor } from './support.ts'
 
-const server = await serverForFile({ args: ['--busy-reply-threshold', '5'] })
+const server = await serverForFile({ args: ['--lua-time-limit', '5'] })
 const blocked = (count: number) =>
   until(async () => (await server.info('clients')).blocked_clients === `${count}`)
 
@@ -70,7 +71,7 @@ it('runs the whole pipeline of a client that left without reading', async () => 
 it.each([
   ['MULTI', 'RESET x', 'SET k 1', 'EXEC', 'EXISTS k'],
   ['HELLO 3.0', 'HELLO 0x3', 'GET k'],
-  ['CLIENT', 'CLIENT ID x', 'CLIENT GETNAME x', 'CLIENT INFO x'],
+  ['CLIENT', ...(isRedis6 ? ['PING'] : ['CLIENT ID x', 'CLIENT GETNAME x', 'CLIENT INFO x'])],
 ])('refuses a malformed command as Redis does: %s, %s', async (...lines) => {
   const [client, direct] = [await (await proxyFor(server.url)).client(), await dial(server)]
   expect(await client.all(...lines)).toEqual(await direct.all(...lines))
@@ -89,7 +90,7 @@ it('refuses to watch a key once it is split', async () => {
 })
 
 describe.each([2, 3])('RESP%i', (protocol) => {
-  it('subscribes with the bytes that Redis gives', async () => {
+  it.skipIf(isRedis6)('subscribes with the bytes that Redis gives', async () => {
     const front = await proxyFor(server.url)
     const clients = [await dial(front.address), await dial(server)]
     const both = async (count: number, ...lines: string[]) => {
@@ -143,7 +144,7 @@ it.each(['CLIENT REPLY OFF', 'CLIENT TRACKING ON', 'MONITOR', 'WAIT 1 0', 'SCRIP
 )
 
 it('shows a write at once on every connection and protocol, without tracking', async () => {
-  await server.call('acl', 'setuser', 'untracked', 'on', '>pw', '~*', '+@all', '-client|tracking')
+  await server.call('acl', 'setuser', 'untracked', 'on', '>pw', '~*', '+@all', ...NO_TRACKING)
   const front = await proxyFor(server.url, CACHE_ALL)
   const readers = [await front.client('AUTH untracked pw'), await front.client('HELLO 3 AUTH untracked pw')]
   const writer = await front.client('SET k 0')

@@ -5,6 +5,7 @@ import { forTest } from '../faults/scene.ts'
 import { CACHE_ALL } from '../support/attached.ts'
 import { startCluster, startRedis, startSentinel } from '../support/servers.ts'
 import { until } from '../support/until.ts'
+import { isRedis6 } from '../support/version.ts'
 import { startWire } from '../support/wire.ts'
 import { OK, proxyFor } from './support.ts'
 
@@ -58,10 +59,10 @@ describe('in front of a Cluster', () => {
     expect(found.sort()).toEqual(KEYS.toSorted())
     expect((await client.value('KEYS *')).sort()).toEqual(found)
     expect(await client.all('DBSIZE', 'FLUSHALL', 'DBSIZE')).toEqual([':40\r\n', OK, ':0\r\n'])
-    expect(await client.value('INFO')).toContain('redis_mode:standalone')
+    expect(await client.value('INFO')).toMatch(/^(redis|server)_mode:standalone/m)
   })
 
-  it('loads scripts and functions on every node', async () => {
+  it.skipIf(isRedis6)('loads scripts and functions on every node', async () => {
     const { client } = await filled()
     const sha = await client.value(['SCRIPT', 'LOAD', "return redis.call('get', KEYS[1])"])
     const library =
@@ -82,7 +83,7 @@ describe('in front of a Cluster', () => {
     expect(replies.slice(2).join('')).toMatch(/^-CROSSSLOT.*\r\n-EXECABORT.*\r\n:0\r\n$/)
   })
 
-  it('blocks and subscribes on any node', async () => {
+  it.skipIf(isRedis6)('blocks and subscribes on any node', async () => {
     const { front, client } = await filled()
     for (const name of ['a', 'b']) {
       const [popper, listener] = [await front.client(), await front.client(`SSUBSCRIBE ${name}`)]

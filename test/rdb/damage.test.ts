@@ -53,7 +53,7 @@ const dumps = SAMPLES.map(dumpWith)
 let real: Buffer
 
 beforeAll(async () => {
-  const server = await startRedis({ config: ['hash-max-listpack-entries 8', 'zset-max-listpack-entries 8'] })
+  const server = await startRedis({ config: ['hash-max-ziplist-entries 8', 'zset-max-ziplist-entries 8'] })
   try {
     await fillShapes(server, [2, 12])
     await server.call('set', 'name'.repeat(200), 1, 'px', 1e9)

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { toArgument, toKey } from '../../src/redis/key.ts'
 import { serverForFile } from '../support/attached.ts'
 import { startRedis } from '../support/servers.ts'
+import { isRedis6 } from '../support/version.ts'
 import { fillShapes, saved } from './shapes.ts'
 import { counted, crc64, join, little, read, string } from './writer.ts'
 
@@ -63,7 +64,12 @@ test('a string that compresses well counts at its full length', async () => {
 
 test('databases, expiries, functions and the LFU and LRU records', async () => {
   const own = await serverWith('maxmemory-policy allkeys-lfu', 'lfu-decay-time 0')
-  await own.call('function', 'load', "#!lua name=lib\nredis.register_function('f', function() return 1 end)")
+  if (!isRedis6)
+    await own.call(
+      'function',
+      'load',
+      "#!lua name=lib\nredis.register_function('f', function() return 1 end)",
+    )
   await own.call('set', 'seed', 'v')
   const payload = await own.call<Buffer>('eval', "return {string.byte(redis.call('dump', 'seed'), 1, -1)}", 0)
   await own.call('del', 'seed')
@@ -82,8 +88,8 @@ test('databases, expiries, functions and the LFU and LRU records', async () => {
 
 test('a listpack with more entries than its header can count is walked, compressed or not', async () => {
   const own = await serverWith(
-    'hash-max-listpack-entries 100000',
-    'hash-max-listpack-value 100000',
+    'hash-max-ziplist-entries 100000',
+    'hash-max-ziplist-value 100000',
     'rdbchecksum no',
   )
   // HSET would take quadratic time, but the server packs a small enough hash when it loads one.
@@ -91,7 +97,7 @@ test('a listpack with more entries than its header can count is walked, compress
   const fields = Array.from({ length: 33_000 }, (_, n) => [`f${n}`, values[n % values.length]])
   fields.push(...[125, 126, 4095, 4096, 16_377, 16_378, 16_379].map((size) => [`s${size}`, 'y'.repeat(size)]))
   await own.call('restore', 'wide', 0, hashPayload(fields))
-  expect(await own.call('object', 'encoding', 'wide')).toBe('listpack')
+  expect(await own.call('object', 'encoding', 'wide')).toBe(isRedis6 ? 'ziplist' : 'listpack')
   for (const compression of ['yes', 'no']) {
     await own.call('config', 'set', 'rdbcompression', compression)
     const { keys, summary } = await read(await saved(own), 5000)

@@ -3,6 +3,7 @@ import { commandSpec, keysOf, SHAREABLE_READS } from '../../src/redis/commands.t
 import { isDenied, isUnknownCommand } from '../../src/redis/errors.ts'
 import { bytesOf, itemsOf } from '../../src/redis/size.ts'
 import { serverForFile } from '../support/attached.ts'
+import { isRedis6 } from '../support/version.ts'
 
 const server = await serverForFile()
 const flagsByName = new Map((await server.call('command')).map(([name, , flags]) => [name, flags]))
@@ -13,29 +14,31 @@ test('whatever the server calls a write evicts, and whatever is shared is read-o
   expect(SHAREABLE_READS.filter((name) => !flagsByName.get(name).includes('readonly'))).toEqual([])
 })
 
-test.each([
-  'SET a 1',
-  'mset a 1 b 2',
-  'del a b',
-  'rename a b',
-  'copy a b',
-  'smove a b m',
-  'lmove a b left right',
-  'blpop a b 0',
-  'bitop and a b c',
-  'eval script 2 a b c',
-  'fcall name 1 a b',
-  'zunionstore a 2 b c',
-  'zrangestore a b 0 1',
-  'lmpop 2 a b left',
-  'bzmpop 0 2 a b min',
-  'sort a limit 0 1 store b',
-  'georadius a 0 0 1 km store b',
-  'georadiusbymember a m 1 km storedist b',
-  'geosearchstore a b frommember m byradius 1 km',
-  'xreadgroup group g c streams a b > >',
-  'pfmerge a b',
-])('the keys of %s agree with COMMAND GETKEYS', async (line) => {
+test.each(
+  [
+    'SET a 1',
+    'mset a 1 b 2',
+    'del a b',
+    'rename a b',
+    'copy a b',
+    'smove a b m',
+    'lmove a b left right',
+    'blpop a b 0',
+    'bitop and a b c',
+    'eval script 2 a b c',
+    'fcall name 1 a b',
+    'zunionstore a 2 b c',
+    'zrangestore a b 0 1',
+    'lmpop 2 a b left',
+    'bzmpop 0 2 a b min',
+    'sort a limit 0 1 store b',
+    'georadius a 0 0 1 km store b',
+    'georadiusbymember a m 1 km storedist b',
+    'geosearchstore a b frommember m byradius 1 km',
+    'xreadgroup group g c streams a b > >',
+    'pfmerge a b',
+  ].filter((line) => !(isRedis6 && /^(fcall|lmpop|bzmpop)/.test(line))),
+)('the keys of %s agree with COMMAND GETKEYS', async (line) => {
   const [name, ...args] = line.split(' ')
   const expected = await server.call('command', 'getkeys', name, ...args)
   expect(keysOf(commandSpec(name), args).sort()).toEqual(expected.sort())

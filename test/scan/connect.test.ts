@@ -7,6 +7,7 @@ import { scan } from '../../src/inspect/index.ts'
 import { loopbackCertificate } from '../support/certificate.ts'
 import { tempFolder } from '../support/folders.ts'
 import { startSentinel } from '../support/servers.ts'
+import { isValkey } from '../support/version.ts'
 import { ownRedis } from './support.ts'
 
 const failureOf = (work: Promise<unknown>): Promise<any> =>
@@ -79,7 +80,7 @@ test('finds the primary through Sentinel, and scans its replica', async () => {
   const url = `redis+sentinel://127.0.0.1:${group.sentinel.port}/shop`
   const deployment = await connect(`${url}/2`)
   onTestFinished(() => deployment.close())
-  expect(deployment).toMatchObject({ kind: 'sentinel', flavour: 'redis', db: 2 })
+  expect(deployment).toMatchObject({ kind: 'sentinel', flavour: isValkey ? 'valkey' : 'redis', db: 2 })
   await (await deployment.client()).set('a', 'b')
 
   const replica = `127.0.0.1:${group.replica.port}`

@@ -9,6 +9,7 @@ import { slotOf } from '../../src/redis/slots.ts'
 import { tempFolder } from '../support/folders.ts'
 import { startCluster, startRedis } from '../support/servers.ts'
 import { until } from '../support/until.ts'
+import { isRedis6 } from '../support/version.ts'
 import { fillShop, ownRedis, repeat, type Server, SHOP_KEYS } from './support.ts'
 
 let shop: Server
@@ -69,7 +70,7 @@ test('takes a glob, thresholds and limits', async () => {
   }
 })
 
-test.each([['-@scripting'], ['-eval_ro', '-evalsha_ro'], ['-@dangerous']])(
+test.each([['-@scripting'], isRedis6 ? ['-eval', '-evalsha'] : ['-eval_ro', '-evalsha_ro'], ['-@dangerous']])(
   'gives the same figures with %s',
   async (...rules) => {
     const report = await scan(shop.url, await asUser('~*', ...rules))
@@ -193,5 +194,5 @@ test('sizes keys whose name or value is too large for the packed form', async ()
     { key: 'wide', bytes: await bytesOf('wide'), elements: 2 ** 24 + 1, expiresAt: undefined },
     { key: 'after', type: 'list', elements: 2 },
   ])
-  expect((await server.commandCalls()).eval_ro).toBe(1)
+  expect((await server.commandCalls())[isRedis6 ? 'eval' : 'eval_ro']).toBe(1)
 })

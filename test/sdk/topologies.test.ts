@@ -40,7 +40,7 @@ describe('standalone with TLS and an ACL user', () => {
 
   test.each(clients)('$name', async ({ Redis }) => {
     const server = suite.current
-    const needed = ['+client|id', '+client|tracking', '+subscribe', '&__redis__:invalidate']
+    const needed = ['+client|id', '+client|tracking', '+subscribe', 'resetchannels', '&__redis__:invalidate']
     await server.call('acl', 'setuser', 'shop', 'reset', 'on', '>pw', '~item:*', '+@read', '+info', ...needed)
     await expectProtected(await connect(Redis, server, { username: 'shop', password: 'pw' }), () => server)
     expect(await server.call('client', 'list')).toMatch(/user=shop/)

@@ -12,8 +12,9 @@ import { attachForTest, connect, ready, sentDuring, serverForFile } from '../sup
 import { tempFolder } from '../support/folders.ts'
 import { launch } from '../support/processes.ts'
 import { startCluster } from '../support/servers.ts'
+import { ALLOW_DEBUG } from '../support/version.ts'
 
-const server = await serverForFile({ args: ['--enable-debug-command', 'yes'] })
+const server = await serverForFile({ args: ALLOW_DEBUG })
 const calm = { signal: new AbortController().signal, step: async () => {} }
 const heatsink = (...args) => launch(process.execPath, ['--import', 'tsx', 'src/cli/main.ts', ...args]).result
 const newFile = () => join(tempFolder(), 'saved.resp')

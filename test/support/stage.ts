@@ -3,8 +3,7 @@ import { Cluster, Redis } from 'ioredis'
 import { noop } from '../../src/base/noop.ts'
 import type { PrivateServer } from '../../src/demo/servers/server.ts'
 import { startCluster, startRedis } from './servers.ts'
-
-const DEBUG = ['--enable-debug-command', 'yes']
+import { ALLOW_DEBUG } from './version.ts'
 
 /** Private servers with traffic on them, for one incident. `close` ends both. */
 export class Stage {
@@ -12,13 +11,13 @@ export class Stage {
   #open = true
 
   async server(...args: string[]) {
-    const server = await startRedis({ args: [...DEBUG, ...args] })
+    const server = await startRedis({ args: [...ALLOW_DEBUG, ...args] })
     this.onClose(() => server.stop())
     return { server, url: server.url, redis: this.client(server) }
   }
 
   async cluster() {
-    const cluster = await startCluster({ args: DEBUG })
+    const cluster = await startCluster({ args: ALLOW_DEBUG })
     this.onClose(() => cluster.stop())
     const redis = new Cluster(cluster.seeds).on('error', noop)
     this.onClose(() => redis.disconnect())

@@ -63,6 +63,8 @@ export class Transaction {
     const { name } = entry
     if (entry.way === 'transaction' && (name === 'watch') !== request.args.length > 0)
       client.reply(this.spoil(wrongArity(name)))
+    else if (this.isQueueing && (name === 'multi' || name === 'watch'))
+      client.replyAlone(this.nest(name, request))
     else if (name === 'multi') client.replyAlone(this.multi(lane))
     else if (name === 'exec' || name === 'discard') client.replyAlone(this.end(lane, name, request))
     else if (name === 'watch') client.replyAlone(this.watch(lane, entry, request))
@@ -89,8 +91,16 @@ export class Transaction {
     this.bytes = 0
   }
 
+  /** Every server refuses these inside MULTI, but only some then abort the transaction, so the server decides. */
+  private async nest(name: 'multi' | 'watch', { frame }: Request): Promise<Wire> {
+    if (this.begun) return this.unredirected(await this.pin(undefined).ask(frame))
+    if (!this.heldBack.includes(MULTI)) this.heldBack.push(MULTI)
+    return failure(
+      name === 'multi' ? 'ERR MULTI calls can not be nested' : 'ERR WATCH inside MULTI is not allowed',
+    )
+  }
+
   private async multi(lane: Lane): Promise<Wire> {
-    if (this.isQueueing) return failure('ERR MULTI calls can not be nested')
     const reply = lane.engine.link.clustered && !this.connection ? OK : await this.begin(undefined)
     this.isQueueing = !isError(reply)
     if (!this.isOpen) this.forget()
@@ -106,7 +116,6 @@ export class Transaction {
   }
 
   private async watch(lane: Lane, entry: Entry, { args, frame }: Request): Promise<Wire> {
-    if (this.isQueueing) return failure('ERR WATCH inside MULTI is not allowed')
     const keys = routingKeys(entry, args)
     const split =
       keys.some((key) => lane.engine.policy.isSplit(key)) &&

@@ -1,4 +1,5 @@
 import { HeatsinkError } from '../../base/errors.ts'
+import { isWrongType } from '../../redis/errors.ts'
 import { type Argument, type Key, printKey, toKey } from '../../redis/key.ts'
 import { defineScript } from '../../redis/script.ts'
 import { splitOwnerOf } from '../../redis/split-owner.ts'
@@ -82,7 +83,7 @@ export class Marker {
     try {
       return String(await this.sender.call('getrange', this.names.marker, '0', LAST_BYTE)) === text
     } catch (error) {
-      if ((error as Error).message.startsWith('WRONGTYPE')) return false
+      if (isWrongType(error)) return false
       throw error
     }
   }

@@ -1,4 +1,5 @@
 import { HeatsinkError } from '../../base/errors.ts'
+import { isWrongType } from '../../redis/errors.ts'
 import { defineScript } from '../../redis/script.ts'
 import type { Backend } from './backend.ts'
 import { MAX_BUCKETS } from './checks.ts'
@@ -214,7 +215,7 @@ export class StoredLayout {
 
   private async fetch(): Promise<string> {
     const text = await this.backend.call('get', this.key).catch((error: Error) => {
-      throw error.message.startsWith('WRONGTYPE') ? this.foreign() : error
+      throw isWrongType(error) ? this.foreign() : error
     })
     return String(text ?? '')
   }

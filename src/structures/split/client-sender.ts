@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { isUnavailable } from '../../redis/errors.ts'
+import { isFull, isUnavailable } from '../../redis/errors.ts'
 import type { Argument } from '../../redis/key.ts'
 import type { Sender } from '../buckets/sender.ts'
 
@@ -20,7 +20,7 @@ export function clientSender(client: RawClient): Sender {
       } catch (thrown) {
         const error = thrown as Error
         // The client attaches the command to its error, and with it the values.
-        if (tries === TRIES || !isUnavailable(error) || error.message.startsWith('OOM'))
+        if (tries === TRIES || !isUnavailable(error) || isFull(error))
           throw Object.assign(error, { command: { name } })
         await sleep(tries * PAUSE_MS)
       }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { type Clock, systemClock } from '../../base/clock.ts'
 import { HeatsinkError } from '../../base/errors.ts'
 import { noop } from '../../base/noop.ts'
+import { isFull } from '../../redis/errors.ts'
 import type { Key } from '../../redis/key.ts'
 import { KINDS, type Kind, type Layout, type Move, newLayout } from '../buckets/layout.ts'
 import { Marker, type Root } from '../buckets/marker.ts'
@@ -147,7 +148,7 @@ class Splitter {
       this.result.verified = await mover.run()
     } catch (error) {
       if (error instanceof Superseded) return this.follow(layout)
-      const full = /^(ERR .*)?\bOOM\b/.test((error as Error).message)
+      const full = isFull(error)
       if (!full && !(error instanceof Spoilt) && !hasCode(error, 'LAYOUT_CONFLICT', 'BUCKET_LOST'))
         throw error
       await mover.abandon().catch(noop)

@@ -2,6 +2,7 @@ import { setImmediate as turn } from 'node:timers/promises'
 import { slotOf } from '../../../src/redis/slots.ts'
 import { startInterleaver } from '../../support/interleaver.ts'
 import { startCluster, startRedis } from '../../support/servers.ts'
+import { NO_TRACKING } from '../../support/version.ts'
 import { startWire } from '../../support/wire.ts'
 import type { Target } from './subject.ts'
 
@@ -20,7 +21,7 @@ export async function startStage(clustered: boolean) {
     Promise.all(servers.map((server) => server.call(name, ...args)))
   const grant = ['on', `>${PASSWORD}`, '~*', '&*', '+@all']
   await everywhere('acl', 'setuser', 'on', ...grant)
-  await everywhere('acl', 'setuser', 'denied', ...grant, '-client|tracking')
+  await everywhere('acl', 'setuser', 'denied', ...grant, ...NO_TRACKING)
 
   return {
     clustered,

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { windowAt } from '../../../src/server/watch/window.ts'
 import { startRedis } from '../../support/servers.ts'
 import { until } from '../../support/until.ts'
+import { ALLOW_DEBUG } from '../../support/version.ts'
 import { onEachDatabase } from '../support.ts'
 import { forThisTest, UNSCHEDULED, watching } from './scene.ts'
 
@@ -110,7 +111,7 @@ onEachDatabase((storage) => {
 })
 
 test('a scan shows its progress, runs alone, and can be stopped', async () => {
-  const redis = await forThisTest(startRedis({ args: ['--enable-debug-command', 'yes'] }))
+  const redis = await forThisTest(startRedis({ args: ALLOW_DEBUG }))
   await redis.call('debug', 'populate', 600_000)
   const server = await watching()
   await server.register({ url: redis.url })

@@ -45,7 +45,8 @@ async function stage(size = 300) {
 test('splits, grows, shrinks and reverses, keeping the TTL', async () => {
   const { redis, split, hash, model, liveKeys } = await stage()
   await redis.pexpire('h', 3_600_000)
-  const deadline = await redis.pexpiretime('h')
+  const expiryOf = async (key) => (await redis.pttl(key)) + Date.now()
+  const deadline = await expiryOf('h')
   for (const buckets of [4, 16, 3]) {
     expect(await split('h', buckets)).toEqual({ changed: true, verified: 300 })
     expect(await split('h', buckets)).toEqual({ changed: false, verified: null })
@@ -53,11 +54,11 @@ test('splits, grows, shrinks and reverses, keeping the TTL', async () => {
     expect(await contentOf(hash)).toEqual(model)
     const keys = await liveKeys()
     expect(keys).toHaveLength(2 + 2 * buckets)
-    for (const key of keys) expect(await redis.pexpiretime(key)).toBeGreaterThan(deadline - 1000)
+    for (const key of keys) expect(await expiryOf(key)).toBeGreaterThan(deadline - 1000)
   }
   await split('h', null)
   expect(await redis.hgetall('h')).toEqual(model)
-  expect(await redis.pexpiretime('h')).toBeCloseTo(deadline, -3)
+  expect(await expiryOf('h')).toBeCloseTo(deadline, -3)
   expect(await liveKeys()).toEqual(['h'])
 })
 

@@ -123,7 +123,10 @@ describe.each([{ buckets: 5 }, RANGES])('%j', (form) => {
     vi.setSystemTime(midnight - 1)
     await board.set('a', 15)
     for (const key of (await keys()).filter((key) => !key.includes('receipts'))) {
-      const late = (await server.call<number>('pexpiretime', key)) - midnight - 2 * 86_400_000
+      const late =
+        Math.round(((await server.call<number>('pttl', key)) + vi.getRealSystemTime()) / 1000) * 1000 -
+        midnight -
+        2 * 86_400_000
       expect([key.includes('board:2100-02-28'), late >= 0 && late <= 120_000]).toEqual([true, true])
     }
     vi.setSystemTime(midnight)
