@@ -27,6 +27,7 @@ export interface Client {
   /** Set where a read may miss a write that was made before it but not awaited. */
   lagsOwnWrites?: boolean
   ioredis?: Redis | Cluster
+  nodeRedis?: Parameters<typeof attach>[0]
   sink?: Sink
 }
 
@@ -69,7 +70,7 @@ function heatsink(connect: Connect, maxStale?: '1s'): Connect {
   return async (options) => {
     const { attach } = await import('redis-heatsink')
     const client = await connect(options)
-    const redis = client.ioredis as Redis | Cluster
+    const redis = client.nodeRedis ?? (client.ioredis as Redis | Cluster)
     const sink = maxStale ? attach(redis, { rules: [{ match: 'product:*', maxStale }] }) : attach(redis)
     return { ...client, sink }
   }
@@ -105,6 +106,7 @@ function nodeRedis(cached: boolean): Connect {
       // Calls made in one tick are its ordinary pipeline, and the only kind that its cache serves.
       pipeline: (keys) => Promise.all(keys.map((key) => redis.get(key))),
       lagsOwnWrites: cached,
+      nodeRedis: redis,
     }
   }
 }
@@ -142,6 +144,11 @@ export const contenders = {
     label: 'Heatsink, `maxStale: 1s`, autopipelined',
     connect: heatsink(ioredis(true), '1s'),
   },
+  noRuleNodeRedis: { label: 'Heatsink, no rule, node-redis', connect: heatsink(nodeRedis(false)) },
+  maxStaleNodeRedis: {
+    label: 'Heatsink, `maxStale: 1s`, node-redis',
+    connect: heatsink(nodeRedis(false), '1s'),
+  },
 }
 
 export type Contender =
@@ -154,6 +161,8 @@ export type Contender =
   | 'maxStale'
   | 'noRuleAutopipelined'
   | 'maxStaleAutopipelined'
+  | 'noRuleNodeRedis'
+  | 'maxStaleNodeRedis'
 
 export const USUAL_CONTENDERS: Contender[] = [
   'ioredis',

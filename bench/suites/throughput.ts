@@ -43,7 +43,13 @@ const hotGet: Case = {
   name: 'hot-get',
   title: 'Hot GET',
   async run(bench) {
-    const names: Contender[] = [...USUAL_CONTENDERS, 'noRuleAutopipelined', 'maxStaleAutopipelined']
+    const names: Contender[] = [
+      ...USUAL_CONTENDERS,
+      'noRuleAutopipelined',
+      'maxStaleAutopipelined',
+      'noRuleNodeRedis',
+      'maxStaleNodeRedis',
+    ]
     const timing = { rounds: 5, roundMs: 300, leadInMs: 70 }
     const results = await race(bench, await bench.redis(), names, { workload: 'get' }, timing)
     const ratio = (name: Contender, peer: Contender) => rateOf(results.get(name)) / rateOf(results.get(peer))
@@ -57,6 +63,12 @@ const hotGet: Case = {
         atLeast('Hot GET, no rule', 4, ratio('noRule', 'nodeRedis'), 'node-redis'),
         atLeast('Hot GET, no rule', 30, saving, 'fewer commands at Redis per read'),
         atLeast(cached, 10, ratio('maxStale', 'nodeRedisCache'), "node-redis's client-side cache"),
+        atLeast(
+          `${cached}, node-redis`,
+          10,
+          ratio('maxStaleNodeRedis', 'nodeRedisCache'),
+          'its own client-side cache',
+        ),
         { name: cached, goal: 'ahead of layered-loader', measured: times(lead), met: lead > 1 },
       ],
     }
@@ -67,6 +79,8 @@ const BARE_CLIENT_OF = new Map<Contender, Contender>([
   ['noRule', 'ioredis'],
   ['maxStale', 'ioredis'],
   ['noRuleAutopipelined', 'autopipelined'],
+  ['noRuleNodeRedis', 'nodeRedis'],
+  ['maxStaleNodeRedis', 'nodeRedis'],
 ])
 
 const noHotKey: Case = {
@@ -74,7 +88,16 @@ const noHotKey: Case = {
   title: 'No hot key',
   async run(bench) {
     const deployment = await bench.catalogue()
-    const names: Contender[] = ['noRule', 'ioredis', 'maxStale', 'autopipelined', 'noRuleAutopipelined']
+    const names: Contender[] = [
+      'noRule',
+      'ioredis',
+      'maxStale',
+      'autopipelined',
+      'noRuleAutopipelined',
+      'noRuleNodeRedis',
+      'nodeRedis',
+      'maxStaleNodeRedis',
+    ]
     const results: Rounds = new Map(names.map((name) => [name, []]))
     // Two processes running the same code can differ by a few percent for life, so several are sampled.
     const generations = bench.repeats(3)

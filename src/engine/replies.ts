@@ -15,6 +15,7 @@ export function copier(form: Form, raw: unknown, key: Key): () => unknown {
       const compact = { ...value }
       return () => ({ ...compact })
     }
+    if (isFlat(value, null)) return () => Object.assign(Object.create(null), value)
   }
   const kept = cloneRaw(raw, unpooled)
   if (kept instanceof Buffer && form.isPlain()) return () => pooled(kept)
@@ -25,7 +26,7 @@ function isPrimitive(value: unknown): boolean {
   return value === null || typeof value !== 'object'
 }
 
-function isFlat(value: unknown, prototype: object): value is object {
+function isFlat(value: unknown, prototype: object | null): value is object {
   return Object.getPrototypeOf(value) === prototype && Object.values(value as object).every(isPrimitive)
 }
 

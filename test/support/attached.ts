@@ -42,7 +42,8 @@ export function forSuite(start) {
 
 /** Attaches on a manual clock for one test. `events` collects what the sink emits, by name. */
 export function attachForTest(redis, policy = {}, clock = manualClock()) {
-  onTestFinished(() => redis.disconnect())
+  // node-redis clients are closed by `opened`.
+  if ('status' in redis) onTestFinished(() => redis.disconnect())
   const sink = attachIn({ clock, random: seededRandom() }, redis, policy)
   onTestFinished(() => sink.close())
   const events = Object.fromEntries(EVENTS.map((name) => [name, []]))

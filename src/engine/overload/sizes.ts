@@ -72,7 +72,7 @@ export class Sizes {
     const call = async (command: string, args: readonly Argument[]): Promise<unknown> => {
       // Out of the command that is being judged.
       await undefined
-      return commands.ask('queued', key, command, [toArgument(key), ...args])
+      return commands.ask('ordered', key, command, [toArgument(key), ...args])
     }
     const count = async (): Promise<unknown> => {
       const length = name ?? LENGTH_OF[String(await call('type', []))]

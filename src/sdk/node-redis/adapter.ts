@@ -1,4 +1,3 @@
-import { afterIo } from '../../base/clock.ts'
 import { noop } from '../../base/noop.ts'
 import { type Adapter, withPrefix } from '../adapter.ts'
 import { Hooks } from '../hooks.ts'
@@ -68,7 +67,7 @@ function frontOf(client: unknown): Front | undefined {
 }
 
 /** The sink closes first, so that what it still holds reaches the client while that takes commands. */
-function hookEnds(hooks: Hooks, { engine, front }: Tap, ended: () => void): void {
+function hookEnds(hooks: Hooks, { engine, front, link }: Tap, ended: () => void): void {
   for (const name of ENDS.filter((each) => each in front.self)) {
     hooks.add(
       name,
@@ -81,7 +80,7 @@ function hookEnds(hooks: Hooks, { engine, front }: Tap, ended: () => void): void
           ended()
           // A cluster and Sentinel take a moment to hand a command to its connection, which must still be open.
           if (!gathering || front.self === front.specimen || !GRACEFUL_ENDS.includes(name)) return end()
-          return new Promise<void>((resolve) => afterIo(resolve)).then(end)
+          return link.lastReply.then(end, end)
         },
     )
   }

@@ -33,6 +33,8 @@ export class NodeRedisLink implements Link {
    * would wait for ever if the borrower held the only connection.
    */
   readonly idleLeases: Map<Connection, number> = new Map()
+  /** The reply to the latest command. Those before it have been handed to their connections by then. */
+  lastReply: Promise<unknown> = Promise.resolve()
   private chaining = false
   private chain: Chain | undefined
 
@@ -82,6 +84,7 @@ export class NodeRedisLink implements Link {
       connection.sendCommand(line, added ? { ...this.options, ...added } : this.options)
     const reply = route === 'queued' ? this.front.run(key, readonly, task) : this.run(key, readonly, task)
     reply.then((raw) => done(undefined, raw), done)
+    this.lastReply = reply
   }
 
   /** node-redis gathers socket writes by itself. What it does not do is keep commands on one connection. */
@@ -128,7 +131,7 @@ export class NodeRedisLink implements Link {
     if (lines.some(([name]) => name === 'multi')) options.timeout = undefined
     const task: Task = (connection) =>
       Promise.allSettled(lines.map((line) => connection.sendCommand(line, options)))
-    this.run(key, false, task).then(
+    this.lastReply = this.run(key, false, task).then(
       (outcomes) => {
         for (const [index, outcome] of (outcomes as PromiseSettledResult<unknown>[]).entries()) {
           if (outcome.status === 'fulfilled') dones[index]?.(undefined, outcome.value)
