@@ -21,7 +21,7 @@ export async function start({ endpoint, server }: { endpoint: Endpoint; server?:
       while (reads.length < (ms * perSec) / 1000) {
         const due = ((Date.now() - startAt) * perSec) / 1000
         while (reads.length < due) reads.push(redis.get(key))
-        await sleep(1)
+        await sleep(4)
       }
       await Promise.all(reads)
     },

@@ -24,48 +24,56 @@ export interface FleetOptions {
   perSec: number
 }
 
+/** `json` is its row, without the closing brace. */
+type Simulated = Candidate & { key: string; json: string }
+
 const random = seededRandom()
 const ratesFor = (reads: number): number[] =>
   [1, 300, 0.8, 0, 0, 0.2].map((part) => Math.round(reads * part * 100) / 100)
 
 /** Agents that speak the real protocol, choose their keys and apply directives with the real code, and have no Redis. */
 export async function start({ url, token, agents, perSec }: FleetOptions) {
-  let planted: { key: string; perSec: number } | undefined
   let advice: { data: Buffer; keys: Map<string, AdviceMessage['keys'][number]> } = {
     data: Buffer.alloc(0),
     keys: new Map(),
   }
   const sent = { bytes: 0, rows: 0 }
 
-  function reportOf(agent: number): Report {
-    const candidate = (key: string, accesses: number): Candidate & { key: string } => ({
+  const candidate = (key: string, accesses: number): Simulated => {
+    const row: KeyRow = {
       key,
-      accesses: accesses * (0.95 + random() / 10),
-      notable: false,
-      advised: advice.keys.has(key),
+      template: key.replace(/\d+/g, '{id}'),
+      node: NODES[key.charCodeAt(key.length - 1) % NODES.length] as string,
+      rates: ratesFor(accesses),
+      latencyMs: Math.round(random() * 1000) / 1000,
+      valueBytes: 300,
+    }
+    return { key, accesses, notable: false, advised: false, json: JSON.stringify(row).slice(0, -1) }
+  }
+  const shared = Array.from({ length: SHARED_KEYS }, (_, rank) =>
+    candidate(`product:detail:${rank}`, perSec / 2 / HARMONIC / (rank + 1)),
+  )
+  const own = Array.from({ length: OWN_KEYS }, (_, n) => candidate(`session:${n}:0`, perSec / 2 / OWN_KEYS))
+  const all = [...shared, ...own]
+  const rest = JSON.stringify(withoutKeys()).slice(1)
+
+  /** Put together from text, since one process could not build a thousand reports a second otherwise. */
+  function reportOf(agent: number): string {
+    for (const each of all) {
+      each.advised = advice.keys.has(each.key)
+      each.estimate = undefined
+    }
+    const rows = choose(all, random).map(({ key, accesses, estimate, json }) => {
+      const reason =
+        accesses >= 100 ? ',"reason":"rate"' : advice.keys.get(key)?.hot ? ',"reason":"fleet"' : ''
+      const named = key.startsWith('session') ? json.replace(':0"', `:${agent + 1}"`) : json
+      return `${named}${reason}${estimate ? `,"estimate":${Math.round(estimate)}` : ''}}`
     })
-    const all = [
-      ...Array.from({ length: SHARED_KEYS }, (_, rank) =>
-        candidate(`product:detail:${rank}`, perSec / 2 / HARMONIC / (rank + 1)),
-      ),
-      ...Array.from({ length: OWN_KEYS }, (_, n) =>
-        candidate(`session:${agent}:${n}`, perSec / 2 / OWN_KEYS),
-      ),
-      ...(planted ? [candidate(planted.key, planted.perSec)] : []),
-    ]
-    const keys = choose(all, random).map(
-      ({ key, accesses, estimate }): KeyRow => ({
-        key,
-        template: key.replace(/\d+/g, '{id}'),
-        node: NODES[key.charCodeAt(key.length - 1) % NODES.length] as string,
-        rates: ratesFor(accesses),
-        estimate: estimate && Math.round(estimate),
-        reason: accesses >= 100 ? 'rate' : advice.keys.get(key)?.hot ? 'fleet' : undefined,
-        latencyMs: Math.round(random() * 1000) / 1000,
-        valueBytes: 300,
-      }),
-    )
-    sent.rows += keys.length
+    sent.rows += rows.length
+    return `{"keys":[${rows}],${rest}`
+  }
+
+  function withoutKeys(): Omit<Report, 'keys'> {
     const loads = {
       fetches: 500,
       misses: 5,
@@ -76,7 +84,6 @@ export async function start({ url, token, agents, perSec }: FleetOptions) {
     }
     return {
       type: 'report',
-      keys,
       templates: Array.from({ length: TEMPLATES }, (_, n) => ({
         name: `kind${n}:{id}`,
         rates: ratesFor(perSec / TEMPLATES),
@@ -89,8 +96,8 @@ export async function start({ url, token, agents, perSec }: FleetOptions) {
 
   async function join(agent: number): Promise<void> {
     const socket = new WebSocket(url + AGENT_PATH, { headers: { authorization: `Bearer ${token}` } })
-    const send = (message: ToServer): void => {
-      const text = JSON.stringify(message)
+    const send = (message: ToServer | string): void => {
+      const text = typeof message === 'string' ? message : JSON.stringify(message)
       sent.bytes += text.length
       socket.send(text)
     }
@@ -126,7 +133,8 @@ export async function start({ url, token, agents, perSec }: FleetOptions) {
       nodes: NODES,
     })
     await once(socket, 'message')
-    setTimeout(() => setInterval(() => send(reportOf(agent)), 1000), random() * 1000)
+    // Not in the timer itself, where a backlog would keep the sockets from being read.
+    setTimeout(() => setInterval(setImmediate, 1000, () => send(reportOf(agent))), random() * 1000)
   }
 
   for (let first = 0; first < agents; first += 100)
@@ -134,7 +142,7 @@ export async function start({ url, token, agents, perSec }: FleetOptions) {
   return {
     sent: async () => sent,
     async plant(key: string, perSec: number) {
-      planted = { key, perSec }
+      all.push(candidate(key, perSec))
     },
   }
 }

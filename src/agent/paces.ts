@@ -5,8 +5,10 @@ import type { KeyStats } from '../detect/key-stats.ts'
 const JUMP_ACCESSES = 8
 const JUMP_PER_SECOND = 150
 const JUMP_FACTOR = 2
-/** A jump is reported at the next scan, and again with more precision after 2, 4 and 8. */
+/** A jump is reported at each of this many scans, with more precision each time, and then at every other. */
 const LAST_REPORT_SCANS = 8
+/** A process is often behind as a storm begins, and then catches up. So later figures leave out its first scans. */
+const SETTLED_SCANS = 3
 /** With fewer accesses than this since the last report, the detector's longer average is the better figure. */
 const PRECISE_ACCESSES = 100
 const MAX_PACES = 1024
@@ -18,7 +20,7 @@ interface Mark {
 
 interface Pace {
   reported: Mark
-  jump: (Mark & { scans: number }) | undefined
+  jump: (Mark & { scans: number; settled?: Mark }) | undefined
   /** The highest rate between two scans, since the last report and before it. A key that always bursts does not jump. */
   peak: number
   usual: number
@@ -45,7 +47,10 @@ export class Paces {
     this.scannedAt = now
     for (const [stats, pace] of this.paces) {
       const { jump } = pace
-      if (!jump || ++jump.scans > LAST_REPORT_SCANS || !Number.isInteger(Math.log2(jump.scans))) continue
+      if (!jump) continue
+      if (++jump.scans === SETTLED_SCANS) jump.settled = markOf(stats, now)
+      if (jump.scans === 2 * SETTLED_SCANS) Object.assign(jump, jump.settled)
+      if (jump.scans > LAST_REPORT_SCANS && jump.scans % 2 === 1) continue
       pace.usual = Math.max(pace.usual, ratesSince(jump, stats, now).accesses)
       due.push(stats)
     }
@@ -61,9 +66,7 @@ export class Paces {
   rates(stats: KeyStats, now: number): Counts {
     const pace = this.paces.get(stats)
     if (!pace) return stats.meter.rates(now)
-    const whole = ratesSince(pace.reported, stats, now)
-    const jumped = pace.jump && ratesSince(pace.jump, stats, now)
-    const timed = jumped && jumped.accesses > whole.accesses ? jumped : whole
+    const timed = ratesSince(pace.jump?.scans ? pace.jump : pace.reported, stats, now)
     // A burst that was over before it could be timed shows only in the detector's figure.
     return timed.accesses >= JUMP_PER_SECOND / 2 ? timed : stats.meter.rates(now)
   }

@@ -21,20 +21,15 @@ const MAX_PRINTED_LENGTH = 12 * MAX_KEY_LENGTH + 2
 
 const isAmount = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value <= MOST
 
-// There are millions of these a second, so each is one plain function.
-const amount = z.custom<number>(isAmount, `must be a number from 0 to ${MOST}`)
-const amounts = (most: number) =>
-  z.custom<number[]>(
-    (list) => Array.isArray(list) && list.length <= most && list.every(isAmount),
-    `must be up to ${most} numbers from 0 to ${MOST}`,
-  )
-const text = (most: number) =>
-  z.custom<string>(
-    (value) => typeof value === 'string' && value.length <= most && value.isWellFormed(),
-    `must be text of up to ${most} characters`,
-  )
+const areAmounts = (most: number) => (list: unknown) =>
+  Array.isArray(list) && list.length <= most && list.every(isAmount)
+const isText = (most: number) => (value: unknown) =>
+  typeof value === 'string' && value.length <= most && value.isWellFormed()
 
-const rates = amounts(RATE_COUNT)
+const amount = z.custom<number>(isAmount)
+const amounts = (most: number) => z.custom<number[]>(areAmounts(most))
+const text = (most: number) => z.custom<string>(isText(most))
+
 const name = text(MAX_NAME_LENGTH).refine((value) => /^\P{Cc}+$/u.test(value), 'must be a name')
 const address = text(300).refine((value) => !value.includes('\0'))
 const keyText = text(MAX_PRINTED_LENGTH)
@@ -81,35 +76,78 @@ export const cacheState = z.enum([
   'member-ttl',
 ])
 
-/** What is not said is null, false, off or empty. */
-const keyRow = z.object({
-  /** Printed. For a hidden key, its template, with a `tag`. */
-  key: keyText,
-  tag: z.int().min(0).max(MAX_TAG).optional(),
-  template: keyText,
-  node: text(300),
-  rates,
-  /** For a key that was drawn by lot, the accesses a second that it stands for. */
-  estimate: amount.optional(),
-  reason: hotReason.optional(),
-  big: z.boolean().optional(),
-  latencyMs: amount.optional(),
-  valueBytes: amount.optional(),
-  elements: amount.optional(),
-  rule: keyText.optional(),
-  cache: cacheState.optional(),
-  copies: z
-    .object({ wanted: amount, places: amount, shortfall: amount, nodes: z.array(address).max(MAX_NODES) })
-    .optional(),
-  /** The glob of a rule that would help. */
-  suggestion: keyText.optional(),
-  routes: z
-    .array(z.object({ route: sentence, share: z.number().min(0).max(1) }))
-    .max(5)
-    .optional(),
+const copies = z.strictObject({
+  wanted: amount,
+  places: amount,
+  shortfall: amount,
+  nodes: z.array(address).max(MAX_NODES),
 })
+const routes = z.array(z.strictObject({ route: sentence, share: z.number().min(0).max(1) })).max(5)
 
-const groups = (most: number) => z.array(z.object({ name: keyText, rates })).max(most)
+/** What is not said is null, false, off or empty. */
+export interface KeyRow {
+  /** Printed. For a hidden key, its template, with a `tag`. */
+  key: string
+  tag?: number
+  template: string
+  node: string
+  rates: number[]
+  /** For a key that was drawn by lot, the accesses a second that it stands for. */
+  estimate?: number
+  reason?: z.output<typeof hotReason>
+  big?: boolean
+  latencyMs?: number
+  valueBytes?: number
+  elements?: number
+  rule?: string
+  cache?: z.output<typeof cacheState>
+  copies?: z.output<typeof copies>
+  /** The glob of a rule that would help. */
+  suggestion?: string
+  routes?: z.output<typeof routes>
+}
+
+type Check = (value: unknown) => boolean
+
+/** A fleet sends rows by the hundred thousand a second, too many for a schema that copies each. */
+function rows<Row>(checks: Record<keyof Row, Check>, required: (keyof Row & string)[], most: number) {
+  const byField = new Map<string, Check>(Object.entries(checks))
+  const isRow = (row: Record<string, unknown> | null): boolean => {
+    for (const field in row) if (!byField.get(field)?.(row[field])) return false
+    return required.every((field) => row?.[field] !== undefined)
+  }
+  return z.custom<Row[]>((list) => Array.isArray(list) && list.length <= most && list.every(isRow))
+}
+
+const isKeyText = isText(MAX_PRINTED_LENGTH)
+const areRates = areAmounts(RATE_COUNT)
+const isAmong = (words: unknown[]) => (value: unknown) => words.includes(value)
+
+const keys = rows<KeyRow>(
+  {
+    key: isKeyText,
+    tag: (value) => Number.isInteger(value) && isAmount(value) && (value as number) <= MAX_TAG,
+    template: isKeyText,
+    node: isText(300),
+    rates: areRates,
+    estimate: isAmount,
+    reason: isAmong(hotReason.options),
+    big: isAmong([true, false]),
+    latencyMs: isAmount,
+    valueBytes: isAmount,
+    elements: isAmount,
+    rule: isKeyText,
+    cache: isAmong(cacheState.options),
+    copies: (value) => copies.safeParse(value).success,
+    suggestion: isKeyText,
+    routes: (value) => routes.safeParse(value).success,
+  },
+  ['key', 'template', 'node', 'rates'],
+  MAX_REPORTED_KEYS,
+)
+
+const groups = (most: number) =>
+  rows<{ name: string; rates: number[] }>({ name: isKeyText, rates: areRates }, ['name', 'rates'], most)
 /** Pairs of a bucket and its count. */
 const histogram = amounts(2 * BUCKETS)
 
@@ -136,7 +174,7 @@ const positive = z.number().positive().max(Number.MAX_SAFE_INTEGER)
 
 const report = z.object({
   type: z.literal('report'),
-  keys: z.array(keyRow).max(MAX_REPORTED_KEYS),
+  keys,
   templates: groups(MAX_TEMPLATES),
   nodes: groups(MAX_NODES),
   health,
@@ -145,13 +183,12 @@ const report = z.object({
 })
 
 /** Replaces these keys in the latest report. */
-const jump = z.object({ type: z.literal('jump'), keys: z.array(keyRow).max(MAX_REPORTED_KEYS) })
+const jump = z.object({ type: z.literal('jump'), keys })
 
 export const toServer = z.discriminatedUnion('type', [hello, status, own, report, jump])
 
 export type Hello = z.output<typeof hello>
 export type Status = z.output<typeof status>
-export type KeyRow = z.output<typeof keyRow>
 export type HealthRow = z.output<typeof health>
 export type Report = z.output<typeof report>
 export type ToServer = z.output<typeof toServer>
