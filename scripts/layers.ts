@@ -7,7 +7,7 @@ import ts from 'typescript'
 const LAYERS = [
   ['cli'],
   ['console'],
-  ['demo'],
+  ['demo', 'drill'],
   ['index.ts'],
   ['server', 'proxy', 'sdk'],
   ['inspect', 'structures', 'loader', 'agent'],

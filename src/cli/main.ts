@@ -5,6 +5,7 @@ import { Command } from 'commander'
 import { declareCopies } from './copies/declare.ts'
 import { declareDemo } from './demo/declare.ts'
 import { declareDoctor } from './doctor/declare.ts'
+import { declareDrill } from './drill/declare.ts'
 import { declarePolicy } from './policy/declare.ts'
 import { declareProxy } from './proxy/declare.ts'
 import { declarePrune } from './prune/declare.ts'
@@ -27,6 +28,7 @@ declareCopies(program)
 declareProxy(program)
 declareServe(program)
 declarePolicy(program)
+declareDrill(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.
 for (const stream of [process.stdout, process.stderr]) {

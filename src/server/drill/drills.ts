@@ -131,7 +131,8 @@ class Drills {
       skip: known ? skipOf(running, layers) : null,
       obstacle:
         agents.find(({ refusal }) => refusal)?.refusal ?? obstaclesTo(keys.map(parseKey), layers)[0] ?? null,
-      alerts: await alerts.about(deployment, keys, startedAt),
+      // One that was firing before is not the drill's.
+      alerts: (await alerts.about(deployment, keys, startedAt)).filter(({ firedAt }) => firedAt >= startedAt),
     }
   }
 
