@@ -1,3 +1,4 @@
+import { placesFor } from '../../engine/copies/demand.ts'
 import { printCount, printSize } from '../../inspect/scan/text.ts'
 import { globFor } from '../../policy/glob.ts'
 import type { RuleInput } from '../../policy/input.ts'
@@ -101,7 +102,7 @@ function copiesFor(
     const shortfall = `${serves}, and without staleness the whole peak goes to one.`
     return { copies: 1, reason: 'A copy can be behind its original, so there are none.', shortfall }
   }
-  const wanted = Math.ceil(peakPerSec / safe) + 1
+  const wanted = placesFor(peakPerSec / safe)
   const copies = Math.min(wanted, primaries ?? wanted, MAX_COPIES)
   const reason = `${serves}, so without memory the peak needs ${wanted} places, one of them spare.`
   if (copies === wanted) return { copies, reason }

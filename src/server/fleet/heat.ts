@@ -1,6 +1,7 @@
 import { accessesIn, idOf, MAX_ADVISED_KEYS, unpackRates } from '../../agent/protocol.ts'
 import type { AdviceMessage } from '../../agent/to-agent.ts'
 import { placesFor } from '../../engine/copies/demand.ts'
+import { isDrill } from '../drill/protocol.ts'
 import type { Sum, SummedKey } from './sum.ts'
 
 const COOL_AFTER_MS = 5000
@@ -50,7 +51,12 @@ export class Heat {
           (unabsorbed * bytes) / (accesses || 1) / limits.copyBytes,
         )
         const places = Math.min(placesFor(load), MAX_PLACES)
-        const demand = Math.round(Math.max(accesses - cached, 0))
+        // A drill must not take a share of a limit from real traffic.
+        const drilled = (row.callers ?? []).reduce(
+          (sum, each) => sum + (isDrill(each.service) ? each.readsPerSec : 0),
+          0,
+        )
+        const demand = Math.round(Math.max(accesses - cached - drilled, 0))
         return [{ key: row.key, tag: row.tag, hot, places, demand, agents: row.agents ?? 1 }]
       })
       .slice(0, MAX_ADVISED_KEYS)

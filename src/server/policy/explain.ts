@@ -4,7 +4,7 @@ import { isSection, type Match, mergeMatches } from '../../policy/merge.ts'
 import type { Key } from '../../redis/key.ts'
 import { describeTarget } from './document.ts'
 import type { ExplainedField, ExplainedGroup, ExplainedLayer } from './schemas.ts'
-import { isBypassed, type Layer, type Stack } from './stacks.ts'
+import { isBypassed, type Layer, ruleIn, type Stack } from './stacks.ts'
 
 /** No later layer can switch these off. */
 const STICKY = ['exact', 'hide']
@@ -37,7 +37,7 @@ function explainLayers(all: Layer[], key: Key): Omit<ExplainedGroup, 'services' 
   })
   const layers = listed.map((layer, index) => describeLayer(layer, matches[index]))
   const fields = explainFields(matches, layers)
-  const match = matches.findLast(Boolean)?.rule.match
+  const match = ruleIn(listed, key)?.match
   return {
     layers,
     fields,

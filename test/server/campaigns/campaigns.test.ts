@@ -38,7 +38,7 @@ onEachDatabase((storage) => {
     const server = await serve(options)
     const after = async (minutes: number) => {
       clock.jump(minutes * 60_000 - 1000)
-      await pass(1000, [server])
+      await pass(1000, [server], 100)
       const { overlays } = server.parts.governance.directiveFor({
         id: '1',
         service: 'shop',

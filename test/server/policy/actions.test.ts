@@ -35,7 +35,7 @@ onEachDatabase((storage) => {
     ])
     let changes = 0
     second.parts.governance.on('change', () => changes++)
-    await pass(2000, [second])
+    await pass(2000, [second], 100)
     expect([overlays(), changes]).toEqual([[], 1])
     expect(await second.ok('DELETE', `/api/actions/${taken.id}`)).toMatchObject({
       state: 'expired',
