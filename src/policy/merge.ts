@@ -45,14 +45,14 @@ export function mergeMatches(matches: readonly Match[], dropped?: Dropped): Rule
     }
   }
 
+  merged.hide = rules.some((rule) => rule.hide)
   if (first.livesOn !== undefined) {
     const remedies = Object.keys(merged).filter((field) => !['match', 'livesOn', 'hide'].includes(field))
     drop(remedies as (keyof Rule)[], 'the key lives on a dedicated Redis, whose client has its own policy')
-    return first
+    return { ...first, hide: merged.hide }
   }
   const exact = rules.filter((rule) => rule.exact)
   merged.exact = exact.length > 0
-  merged.hide = rules.some((rule) => rule.hide)
   merged.split = first.split
   if (merged.exact) {
     drop(STALE, 'exact forbids every stale answer')

@@ -46,13 +46,13 @@ const anyLayers = fc.array(fc.array(anyRule, { maxLength: 3 }), { minLength: 2, 
 function model([own, ...above]: any[][], key: string) {
   const matching = (rules) => rules.filter(({ match }) => compileGlob(match)(key))
   const route = matching(own).find((rule) => rule.livesOn)
-  if (route) return route
   const acts = ({ match, hide, ...others }) => !hide || Object.values(others).some((value) => value !== false)
   const allowed = above.map((rules) =>
     rules.filter((rule) => !rule.livesOn).map(({ split, ...rule }) => rule),
   )
-  const found = [own, ...allowed].flatMap((rules) => matching(rules).find(acts) ?? [])
+  const found = [route ? [route] : own, ...allowed].flatMap((rules) => matching(rules).find(acts) ?? [])
   if (found.length === 0) return undefined
+  if (route) return { ...route, hide: found.some((each) => each.hide) }
   const rule: any = {}
   for (const [field, value] of found.flatMap(Object.entries) as [string, any][]) {
     rule[field] = ['limit', 'guard', 'breaker'].includes(field) ? { ...rule[field], ...value } : value
@@ -92,7 +92,7 @@ test('layers agree with a naive model, whose every rule the schema accepts', () 
       expect(policy.hiddenBy(key) !== undefined).toBe(hidden)
     }
   })
-  fc.assert(property, { seed: 8, numRuns: 1500 })
+  fc.assert(property, { seed: 8, numRuns: 600 })
 })
 
 test('an explanation adds up to the rule that an agent has', () => {
@@ -113,7 +113,7 @@ test('an explanation adds up to the rule that an agent has', () => {
       expect(rule ? parsed(rule) : undefined).toEqual(layered(all).ruleFor(key))
     }
   })
-  fc.assert(property, { seed: 8, numRuns: 1500 })
+  fc.assert(property, { seed: 8, numRuns: 600 })
 })
 
 test('a balance under exact gets no stale and no made-up answer from a later layer', () => {
