@@ -47,8 +47,8 @@ export function mergeMatches(matches: readonly Match[], dropped?: Dropped): Rule
 
   merged.hide = rules.some((rule) => rule.hide)
   if (first.livesOn !== undefined) {
-    const remedies = Object.keys(merged).filter((field) => !['match', 'livesOn', 'hide'].includes(field))
-    drop(remedies as (keyof Rule)[], 'the key lives on a dedicated Redis, whose client has its own policy')
+    for (const field of Object.keys(merged).filter((each) => !['match', 'livesOn', 'hide'].includes(each)))
+      dropped?.(field, 'the key lives on a dedicated Redis, whose client has its own policy')
     return { ...first, hide: merged.hide }
   }
   const exact = rules.filter((rule) => rule.exact)

@@ -97,7 +97,7 @@ test("real traffic on a campaign's keys is never limited or degraded, and the ke
   })
   expect([code, [...answers]]).toEqual([2, ['5']])
   expect(sink.stats()).toMatchObject({ refused: 0, degradedReads: 0 })
-  expect(await redisServer.call('hgetall', 'stock')).toEqual(['shoes', '5'])
+  expect(await redis.hgetall('stock')).toEqual({ shoes: '5' })
 
   await register(Date.now())
   expect(await drill()).toMatchObject({ code: 1, stderr: expect.stringContaining('is live') })
