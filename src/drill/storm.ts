@@ -64,7 +64,9 @@ export class Storm {
   }
 
   private read(client: Client, { key, read }: Aim): void {
-    const call: Promise<void> = client[read](key)
+    const method: (key: Argument) => Promise<number> = client[read]
+    const call: Promise<void> = method
+      .call(client, key)
       .then(
         () => {
           this.failures = 0

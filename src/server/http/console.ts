@@ -20,7 +20,6 @@ export function serveConsole(app: FastifyInstance, folder = BUILT): void {
     index: false,
     immutable: true,
     maxAge: '1y',
-    suppressWarning: true,
   })
   app.get('/*', ({ url, headers }, reply) => {
     // A probe or an agent that has a wrong path must not be told that all is well.
