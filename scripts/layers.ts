@@ -20,7 +20,7 @@ const LAYERS = [
 
 /** The library works on the application's own client, whichever version that is. */
 const CLIENT_PACKAGE = /^(ioredis|iovalkey|redis|@redis\/client)(\/|$)/
-const MAY_IMPORT_A_CLIENT = ['cli', 'demo', 'inspect']
+const MAY_IMPORT_A_CLIENT = ['cli', 'demo', 'drill', 'inspect']
 const RUNS_IN_A_BROWSER = ['console', 'base']
 
 const source = process.argv[2] ?? 'src'
