@@ -11,7 +11,7 @@ import * as campaigns from './migrations/008-campaigns.ts'
 import type { Db } from './tables.ts'
 
 /** The last name is the version of the database's format. A released migration never changes: add another. */
-const MIGRATIONS: Record<string, Migration> = {
+export const MIGRATIONS: Record<string, Migration> = {
   '001-core': core,
   '002-deployments': deployments,
   '003-policy': policy,

@@ -1,9 +1,8 @@
-import { closeSync, mkdirSync, openSync } from 'node:fs'
-import { join } from 'node:path'
-import { type Dialect, Kysely, PostgresDialect, SqliteAdapter, SqliteDialect } from 'kysely'
+import { type Dialect, Kysely, PostgresDialect } from 'kysely'
 import { HeatsinkError } from '../../base/errors.ts'
 import { noop } from '../../base/noop.ts'
 import { migrate } from './migrate.ts'
+import { sqlite } from './sqlite.ts'
 import type { Db } from './tables.ts'
 
 /** A folder for SQLite, or the URL of a PostgreSQL database. */
@@ -15,9 +14,7 @@ const POSTGRES_TIMEOUT_MS = 10_000
 export async function openDatabase(storage: Storage): Promise<Db> {
   let db: Db | undefined
   try {
-    db = new Kysely({
-      dialect: await ('data' in storage ? sqlite(storage.data) : postgres(storage.database)),
-    })
+    db = await connect(storage)
     await migrate(db)
     return db
   } catch (error) {
@@ -31,19 +28,11 @@ export async function openDatabase(storage: Storage): Promise<Db> {
   }
 }
 
-async function sqlite(folder: string): Promise<Dialect> {
-  const { default: Database } = await import('libsql')
-  const file = join(folder, 'heatsink.db')
-  // It holds Redis passwords and webhook secrets. SQLite gives its side files the same mode.
-  mkdirSync(folder, { recursive: true, mode: 0o700 })
-  closeSync(openSync(file, 'a', 0o600))
-  const database = new Database(file)
-  database.exec('PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL')
-  const dialect = new SqliteDialect({ database })
-  // SQLite can roll back a change of schema, so a server that is killed while migrating loses nothing.
-  dialect.createAdapter = () =>
-    Object.defineProperty(new SqliteAdapter(), 'supportsTransactionalDdl', { value: true })
-  return dialect
+/** The database in whatever format it has. */
+export async function connect(storage: Storage): Promise<Db> {
+  return new Kysely({
+    dialect: await ('data' in storage ? sqlite(storage.data) : postgres(storage.database)),
+  })
 }
 
 async function postgres(url: string): Promise<Dialect> {
