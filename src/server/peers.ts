@@ -1,16 +1,17 @@
 import { hash, randomUUID } from 'node:crypto'
+import { EventEmitter } from 'node:events'
 import type { Jobs } from './jobs.ts'
 import type { Db, Tables } from './storage/tables.ts'
 
 const BEAT_MS = 1000
-const DEAD_AFTER_MS = 6000
+const DEAD_AFTER_MS = 5000
 
 /**
  * The servers that share the database, and which of them does each piece of work. Each beats once a second, and
  * rendezvous hashing over the live ones picks the owner, so only a dead server's work moves. While one joins,
  * two may own the same work for up to a beat: what must happen once needs a constraint in the database too.
  */
-export class Peers {
+export class Peers extends EventEmitter<{ change: [] }> {
   readonly id: string = randomUUID()
   /** This server included. */
   live: Tables['servers'][] = []
@@ -21,6 +22,7 @@ export class Peers {
   private beatAt = Number.NEGATIVE_INFINITY
 
   constructor(db: Db, jobs: Jobs) {
+    super()
     this.db = db
     this.jobs = jobs
     this.startedAt = jobs.clock.now()
@@ -64,10 +66,12 @@ export class Peers {
     // On one host, a server that listens where another did has outlived it.
     const replaced = (other: Tables['servers']): boolean =>
       other.address === address && other.seenAt <= startedAt
+    const before = this.live.map((each) => each.id).join()
     this.live = all.filter(
       (other) => other.id === id || (other.seenAt > seenAt - DEAD_AFTER_MS && !replaced(other)),
     )
     this.beatAt = seenAt
+    if (this.live.map((each) => each.id).join() !== before) this.emit('change')
     const dead = all.filter((other) => !this.live.includes(other))
     for (const other of dead)
       await db.deleteFrom('servers').where('id', '=', other.id).where('seenAt', '=', other.seenAt).execute()

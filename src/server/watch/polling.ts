@@ -28,6 +28,7 @@ export class Polling {
       )
     })
     deployments.on('change', () => this.poll({ onlyNew: true }))
+    core.peers.on('change', () => this.poll({ onlyNew: true }))
     deployments.onRemove((db, name) => db.deleteFrom('readings').where('deployment', '=', name).execute())
     core.jobs.signal.addEventListener('abort', () => this.poll())
   }

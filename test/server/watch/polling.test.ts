@@ -105,7 +105,8 @@ onEachDatabase((storage) => {
     const { id } = await heir.scan()
     expect((await owner.get(`/api/scans/${id}`)).state).toBe('done')
     await owner.stop()
-    await heir.pass(4000)
+    // One heartbeat, which falls between two polls.
+    await heir.pass(1000)
     expect(await pollers()).toHaveLength(1)
     expect(await heir.get('/metrics')).toMatch(/^heatsink_node_up\{.*\} 1$/m)
   })
