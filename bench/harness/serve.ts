@@ -1,57 +1,53 @@
-import { fork } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import type { Readable } from 'node:stream'
-import { fileURLToPath } from 'node:url'
-import { until } from '../../src/demo/servers/until.ts'
+import type { Storage } from '../../src/server/storage/open.ts'
+import { startPostgres } from '../../test/support/postgres.ts'
+import { type Program, type ServerProcess, startServerProcess } from '../../test/support/served.ts'
 
-const TOKEN = 'a-token-for-the-benchmark'
-const COMMAND = fileURLToPath(new URL('../../dist/cli/main.mjs', import.meta.url))
 const TELL_USAGE = 'data:text/javascript,process.on("message",()=>process.send(process.resourceUsage()))'
 
-export interface Served {
-  url: string
-  token: string
-  call<Result>(method: string, path: string, body?: object): Promise<Result>
+export const BUILT: Program = {
+  file: new URL('../../dist/cli/main.mjs', import.meta.url),
+  execArgv: ['--import', TELL_USAGE],
+}
+
+export type Database = 'SQLite' | 'PostgreSQL'
+
+export interface Served extends ServerProcess {
   /** Of all its threads, since it started. */
   usage(): Promise<{ cpuMs: number; peakBytes: number }>
 }
 
-/** Runs `task` against the built `heatsink serve`, in a process of its own with an empty database. */
-export async function withServer<T>(task: (server: Served) => Promise<T>): Promise<T> {
-  const data = mkdtempSync(join(tmpdir(), 'heatsink-bench-'))
-  const child = fork(COMMAND, ['serve', '--listen', '0', '--data', data], {
-    env: { ...process.env, HEATSINK_TOKEN: TOKEN },
-    execArgv: ['--import', TELL_USAGE],
-    stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
-  })
-  const exited = once(child, 'exit')
-  let output = ''
-  ;(child.stdout as Readable).on('data', (text) => {
-    output += text
-  })
-  try {
-    const url = await until(() => /Listening on (\S+)/.exec(output)?.[1])
-    return await task({
-      url,
-      token: TOKEN,
-      async call(method, path, body) {
-        const headers = { authorization: `Bearer ${TOKEN}`, 'content-type': 'application/json' }
-        const response = await fetch(url + path, { method, headers, body: body && JSON.stringify(body) })
-        if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`)
-        return response.json() as never
-      },
-      async usage() {
-        child.send('usage')
-        const [usage] = (await once(child, 'message')) as [NodeJS.ResourceUsage]
-        return { cpuMs: (usage.userCPUTime + usage.systemCPUTime) / 1000, peakBytes: usage.maxRSS * 1024 }
-      },
-    })
-  } finally {
-    child.kill('SIGKILL')
-    await exited
-    rmSync(data, { recursive: true, force: true })
+/** Runs `task` with an empty database. */
+export async function withStorage<T>(kind: Database, task: (storage: Storage) => Promise<T>): Promise<T> {
+  if (kind === 'SQLite') {
+    const data = mkdtempSync(join(tmpdir(), 'heatsink-bench-'))
+    return task({ data }).finally(() => rmSync(data, { recursive: true, force: true }))
   }
+  const postgres = await startPostgres()
+  try {
+    return await task({ database: await postgres.database() })
+  } finally {
+    await postgres.stop()
+  }
+}
+
+/** Runs `task` against the built `heatsink serve`, in a process of its own. By default its database is empty. */
+export async function withServer<T>(task: (server: Served) => Promise<T>, storage?: Storage): Promise<T> {
+  if (!storage) return withStorage('SQLite', (empty) => withServer(task, empty))
+  const server = await startServerProcess(BUILT, storage)
+  const usage = async () => {
+    server.child.send('usage')
+    const [used] = (await once(server.child, 'message')) as [NodeJS.ResourceUsage]
+    return { cpuMs: (used.userCPUTime + used.systemCPUTime) / 1000, peakBytes: used.maxRSS * 1024 }
+  }
+  return task({ ...server, usage }).finally(server.kill)
+}
+
+export async function timed(task: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now()
+  await task()
+  return performance.now() - startedAt
 }

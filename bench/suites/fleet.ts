@@ -4,7 +4,7 @@ import type { FleetKey } from '../../src/server/fleet/schemas.ts'
 import type { Bench } from '../harness/context.ts'
 import { type Case, figure, megabytes, millis, percent, times } from '../harness/report.ts'
 import { medianOf } from '../harness/rounds.ts'
-import { type Served, withServer } from '../harness/serve.ts'
+import { type Served, timed, withServer } from '../harness/serve.ts'
 import type { start as agentJob } from '../jobs/agent.ts'
 import type { start as simulatedJob } from '../jobs/simulated-agents.ts'
 import { HOT_KEY, valueFor } from '../load/data.ts'
@@ -19,12 +19,6 @@ const errorOf = (row: FleetKey | undefined, truth: number): number =>
 
 async function listed(server: Served, key: string): Promise<FleetKey | undefined> {
   return (await server.call<FleetKey[]>('GET', '/api/hot-keys?limit=200')).find((row) => row.key === key)
-}
-
-async function timed(task: () => Promise<unknown>): Promise<number> {
-  const startedAt = performance.now()
-  await task()
-  return performance.now() - startedAt
 }
 
 async function jump(bench: Bench, server: Served) {
