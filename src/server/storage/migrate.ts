@@ -8,6 +8,7 @@ import * as watch from './migrations/005-watch.ts'
 import * as alerts from './migrations/006-alerts.ts'
 import * as incidents from './migrations/007-incidents.ts'
 import * as campaigns from './migrations/008-campaigns.ts'
+import * as indexes from './migrations/009-indexes.ts'
 import type { Db } from './tables.ts'
 
 /** The last name is the version of the database's format. A released migration never changes: add another. */
@@ -20,6 +21,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   '006-alerts': alerts,
   '007-incidents': incidents,
   '008-campaigns': campaigns,
+  '009-indexes': indexes,
 }
 
 export async function migrate(db: Db): Promise<void> {
