@@ -26,10 +26,11 @@ export function learn(lessons: Lesson[], live: FleetKey, inForce: RuleInput | nu
 /** Null for a rule that is no remedy. The next hot key will have another id, so a rule for one key is widened. */
 function reusable(rule: RuleInput, { template }: FleetKey): RuleInput | null {
   const { maxStale, limit, breaker, guard, staleIfError, rebuild, degraded, observe } = rule
-  if (observe || !(maxStale ?? limit ?? breaker ?? guard ?? staleIfError ?? rebuild ?? degraded)) return null
+  // Degrading is a stopgap. In a policy it would keep reads from Redis for good.
+  if (observe || degraded || !(maxStale ?? limit ?? breaker ?? guard ?? staleIfError ?? rebuild)) return null
   const { split: _, livesOn: __, ...kept } = rule
-  // These two act on every key that they match, hot or not.
-  const widens = literalPrefix(rule.match) === rule.match && !rule.pin && !degraded
+  // A pin acts on every key that it matches, hot or not.
+  const widens = literalPrefix(rule.match) === rule.match && !rule.pin
   return { ...kept, match: (widens && globOfIds(template)) || rule.match }
 }
 

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { learn, rulesOf } from '../../../src/server/incidents/rules.ts'
 import { onEachDatabase } from '../support.ts'
 import { hot, stage } from './stage.ts'
 
@@ -123,4 +124,12 @@ test('a key that is always big keeps its alert, but no incident open', async () 
     { state: 'closed', severity: 'warning', startedAt },
   ])
   expect(await server.get('/api/alerts')).toMatchObject([{ state: 'firing' }])
+})
+
+test('degrading a key is no lesson, and does not replace one', () => {
+  const live = hot('item:1', 60_000)
+  const degraded = { match: 'item:1', degraded: true }
+  expect(learn([], live, degraded)).toEqual([])
+  const cached = learn([], live, { match: 'item:1', maxStale: '2s' })
+  expect(rulesOf(learn(cached, live, degraded))).toEqual([{ match: 'item:*', maxStale: '2s' }])
 })
