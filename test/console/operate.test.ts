@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { describe, expect, onTestFinished, test } from 'vitest'
+import { until } from '../support/until.ts'
 import { hasChromium, shopOn, useConsole } from './support.ts'
 
 describe.runIf(hasChromium)('an operator in the console', () => {
@@ -33,6 +34,33 @@ describe.runIf(hasChromium)('an operator in the console', () => {
       await page.sees('no rule applies', why)
     }
     await expect.poll(() => client.get('product:42')).toBe('value')
+  })
+
+  test('sees that refused calls fail and are not absorbed, and can undo at once', async () => {
+    const server = await start()
+    await shopOn(server, ['product:42', ''])
+    const page = await server.open('/')
+    const empty = page.card('Hot keys').getByRole('row').filter({ hasText: '""' })
+    await empty.waitFor()
+    expect(await empty.locator('a, button').count()).toBe(0)
+
+    await page.follow('product:42')
+    await page.press('Degrade…')
+    await page.submit('Degrade')
+    await page.sees(/Degrade is on until.*reads fail with DEGRADED/)
+    await page.sees('Calls are failing.')
+    const live = async () => (await server.get('/api/key?key=product:42')).live
+    await until(async () => {
+      const { failedPerSec, readsPerSec } = await live()
+      return failedPerSec > 0.9 * readsPerSec
+    })
+    expect((await live()).absorbed).toBeLessThan(0.1)
+
+    await page.follow('Overview')
+    await page.sees('Calls are failing.')
+    await page.press('Undo degrade on product:42')
+    await page.sees('Degrade is undone.')
+    expect(await page.getByText('Degrade is on until').count()).toBe(0)
   })
 
   test('edits the policy through a mistake and a conflict, and rolls it back', async () => {
@@ -85,6 +113,8 @@ describe.runIf(hasChromium)('an operator in the console', () => {
     await page.submit('Create')
     await page.sees('Not ready', page.card('Readiness'))
     await page.sees('Missing', page.getByRole('row', { name: 'sale:2' }))
+    const [{ id }] = await server.get('/api/campaigns')
+    await page.sees(`--campaign ${id}`, page.card('Rehearse it'))
     await page.press('Call off…')
     await page.submit('Call it off')
     await page.sees('Cancelled')

@@ -27,6 +27,8 @@ export const keyUrl = (deployment: string | null | undefined, key: string): stri
   withQuery('/keys', { deployment, key })
 
 export function KeyLink({ deployment, name }: { deployment?: string | null; name: string }): VNode {
+  // No rule can match the empty name, so it has no page.
+  if (name === '') return <Name text={name} />
   return (
     <a class="key-link" href={keyUrl(deployment, name)}>
       <Name text={name} />

@@ -3,7 +3,9 @@ import { Store, useStore } from '../data/store.ts'
 
 interface Toast {
   message: string
-  tone?: 'good' | 'critical'
+  tone?: 'good' | 'warning' | 'critical'
+  /** It replaces an earlier toast about the same thing. */
+  about?: string
   undo?: () => Promise<unknown>
 }
 
@@ -13,11 +15,12 @@ const SHOWN_MS = 8000
 const toasts = new Store<Toast[]>([])
 const dismiss = (gone: Toast): void => toasts.set(toasts.value.filter((other) => other !== gone))
 
-/** A failure stays until it is dismissed. */
+/** A warning or a failure stays until it is dismissed. */
 export function toast(message: string, options: Omit<Toast, 'message'> = {}): void {
   const added = { message, ...options }
-  toasts.set([...toasts.value, added].slice(-MAX_TOASTS))
-  if (options.tone !== 'critical') setTimeout(() => dismiss(added), SHOWN_MS)
+  const others = toasts.value.filter(({ about }) => about === undefined || about !== options.about)
+  toasts.set([...others, added].slice(-MAX_TOASTS))
+  if ((options.tone ?? 'good') === 'good') setTimeout(() => dismiss(added), SHOWN_MS)
 }
 
 export const toastFailure = ({ message }: Error): void => toast(message, { tone: 'critical' })

@@ -37,7 +37,6 @@ export function absent({ on, key, node, finding }: Subject, doubtful: boolean): 
 export function ofKey(live: FleetKey, doubtful: boolean): Reading {
   const { key, node, readsPerSec, writesPerSec, bytesPerSec, suggestion } = live
   const accessesPerSec = readsPerSec + writesPerSec
-  const refusedPerSec = Math.max(0, live.refusedPerSec - live.degradedReadsPerSec)
   return {
     on: 'key',
     key,
@@ -48,14 +47,14 @@ export function ofKey(live: FleetKey, doubtful: boolean): Reading {
       readsPerSec,
       writesPerSec,
       bytesPerSec,
-      redisPerSec: accessesPerSec * (1 - live.absorbed),
+      redisPerSec: live.redisPerSec,
       nodeSharePercent: live.nodeShare * 100,
       valueBytes: live.valueBytes ?? 0,
       elements: live.elements ?? 0,
     },
     doubtful,
-    absorbed: Math.max(0, live.absorbed - (refusedPerSec && refusedPerSec / accessesPerSec)),
-    refusedPerSec,
+    absorbed: live.absorbed,
+    refusedPerSec: live.failedPerSec,
     remedy: suggestion
       ? `If it may be ${suggestion.maxStale} stale, cache it with the rule ${JSON.stringify(suggestion)}.`
       : undefined,

@@ -18,7 +18,11 @@ export const rates = z.object({
   refusedPerSec: rate,
   degradedReadsPerSec: rate,
   wouldRefusePerSec: rate,
+  redisPerSec: rate.describe('The reads and writes that reached Redis'),
+  failedPerSec: rate.describe('The calls that a rule refused, and that got no other answer'),
+  absorbed: share.describe('The part of the accesses that was answered without Redis'),
 })
+export type FleetRates = z.output<typeof rates>
 
 export const fleetKey = rates.extend({
   deployment: z.string(),
@@ -33,7 +37,6 @@ export const fleetKey = rates.extend({
   template: z.string(),
   node: z.string(),
   nodeShare: share.describe("Its part of the fleet's accesses to that node"),
-  absorbed: share.describe('The part of its accesses that did not reach Redis'),
   agents: z.number().describe('How many agents report it'),
   callers: z.array(z.object({ service: z.string(), readsPerSec: rate, writesPerSec: rate })),
   latencyMs: unknownRate,

@@ -5,7 +5,7 @@ import type { HealthRow } from '../../agent/to-server.ts'
 import { kindOf, ratesOf, round, sharingRatio } from '../../engine/reports.ts'
 import { quantilesOf } from '../../engine/telemetry.ts'
 import type { Heat } from './heat.ts'
-import type { DeploymentView, FleetKey, Health } from './schemas.ts'
+import type { DeploymentView, FleetKey, FleetRates, Health } from './schemas.ts'
 import type { Sum, SummedKey } from './sum.ts'
 
 const LISTED_KEYS = 200
@@ -31,11 +31,11 @@ export function viewOf(deployment: string, sum: Sum, heat: Heat, at: number): De
     templates: [...withKeys(sum.templates, sum.keys, 'template')].map(([template, rates]) => ({
       deployment,
       template,
-      ...ratesOf(unpackRates(rates)),
+      ...fleetRatesOf(unpackRates(rates)),
       hotKeys: hotKeys.get(template) ?? 0,
     })),
     nodes: [...nodes].map(([node, rates]) => ({ node, accessesPerSec: round(accessesIn(rates), 2) })),
-    totals: ratesOf(unpackRates([...nodes.values()].reduce(addRates, []))),
+    totals: fleetRatesOf(unpackRates([...nodes.values()].reduce(addRates, []))),
     health: healthOf(sum.health),
   }
 }
@@ -50,15 +50,27 @@ function withKeys(groups: Sum['nodes'], keys: SummedKey[], by: 'node' | 'templat
   return new Map([...sums].sort((a, b) => accessesIn(b[1]) - accessesIn(a[1])))
 }
 
-function keyOf(deployment: string, row: SummedKey, hotSince: number | null, onNode: number): FleetKey {
-  const rates = unpackRates(row.rates)
-  const hot = hotSince !== null
+function fleetRatesOf(rates: ReturnType<typeof unpackRates>): FleetRates {
+  const figures = ratesOf(rates)
   // Refused calls are reads or writes, and those that were reads are already missing from `sent`.
   const refusedReads = Math.min(
     rates.refused,
     Math.max(rates.reads - rates.cached - rates.shared - rates.sent, 0),
   )
-  const reached = rates.sent + Math.max(rates.writes - (rates.refused - refusedReads), 0)
+  const refusedWrites = rates.refused - refusedReads
+  const reached = Math.min(rates.sent + Math.max(rates.writes - refusedWrites, 0), rates.accesses)
+  const failed = Math.max(rates.refused - figures.degradedReadsPerSec, 0)
+  return {
+    ...figures,
+    redisPerSec: round(reached, 2),
+    failedPerSec: round(failed, 2),
+    absorbed: shareOf(Math.max(rates.accesses - reached - failed, 0), rates.accesses),
+  }
+}
+
+function keyOf(deployment: string, row: SummedKey, hotSince: number | null, onNode: number): FleetKey {
+  const rates = unpackRates(row.rates)
+  const hot = hotSince !== null
   return {
     deployment,
     key: row.key,
@@ -68,10 +80,9 @@ function keyOf(deployment: string, row: SummedKey, hotSince: number | null, onNo
     kind: kindOf(hot, row.big === true, rates),
     reason: hot ? (row.reason ?? 'fleet') : null,
     template: row.template,
-    ...ratesOf(rates),
+    ...fleetRatesOf(rates),
     node: row.node,
     nodeShare: shareOf(rates.accesses, onNode),
-    absorbed: shareOf(rates.accesses - reached, rates.accesses),
     agents: row.agents ?? 1,
     callers: (row.callers ?? []).map(({ service, readsPerSec, writesPerSec }) => ({
       service,

@@ -11,7 +11,7 @@ export function figuresOf({ view, nodes }: Scene): Figures {
   const asked = totals && totals.readsPerSec + totals.writesPerSec
   return {
     accessesPerSec: asked ?? null,
-    redisPerSec: totals ? totals.redisReadsPerSec + totals.writesPerSec : null,
+    redisPerSec: totals?.redisPerSec ?? null,
     redisP99Ms: view?.health.timings.redis.p99 ?? null,
     commandsPerSec: most(nodes.map((node) => node.commandsPerSec)),
     cpuPercent: most(nodes.map(({ cpu }) => cpu && cpu * 100)),

@@ -81,7 +81,7 @@ class Actions {
       },
       audit: () => ({
         action: `action.${kind}`,
-        summary: `chose to ${summary} for ${request.for}: ${key ?? match}`,
+        summary: `chose, for ${request.for}, to ${summary}: ${key ?? match}`,
         deployment,
         key,
       }),

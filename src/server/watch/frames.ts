@@ -14,14 +14,6 @@ import type { NodeLoad } from './schemas.ts'
 
 export const accessesOf = ({ readsPerSec, writesPerSec }: Rates): number => readsPerSec + writesPerSec
 
-/** A refused call may be a read or a write, so the writes that reached Redis are those left over. */
-export function reachingRedis(rates: Rates): number {
-  const unanswered =
-    rates.readsPerSec - rates.redisReadsPerSec - rates.sharedReadsPerSec - rates.cachedReadsPerSec
-  const refusedWrites = Math.max(0, rates.refusedPerSec - Math.max(0, unanswered))
-  return Math.min(accessesOf(rates), rates.redisReadsPerSec + Math.max(0, rates.writesPerSec - refusedWrites))
-}
-
 /** This second of a deployment, for its history. Undefined if nothing is known of it. */
 export function frameOf(view: DeploymentView | undefined, nodes: NodeLoad[]): Frame | undefined {
   if (!view && nodes.length === 0) return undefined
@@ -42,7 +34,7 @@ export function frameOf(view: DeploymentView | undefined, nodes: NodeLoad[]): Fr
     all: pack(DEPLOYMENT_FIELDS, {
       accessesPerSec,
       peakPerSec: accessesPerSec,
-      redisPerSec: view ? reachingRedis(view.totals) : null,
+      redisPerSec: view?.totals.redisPerSec ?? null,
       hotKeys: view?.keys.filter(({ hot }) => hot).length ?? null,
       p99Ms: view?.health.timings.redis.p99 ?? null,
       commandsPerSec,
@@ -63,12 +55,7 @@ export function frameOf(view: DeploymentView | undefined, nodes: NodeLoad[]): Fr
       ]),
     keys: (view?.keys ?? []).slice(0, MAX_KEYS).map((each) => {
       const accesses = accessesOf(each)
-      const figures = {
-        ...each,
-        accessesPerSec: accesses,
-        peakPerSec: accesses,
-        redisPerSec: accesses * (1 - each.absorbed),
-      }
+      const figures = { ...each, accessesPerSec: accesses, peakPerSec: accesses }
       return [each.key, pack(KEY_FIELDS, figures)]
     }),
   }

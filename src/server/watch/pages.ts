@@ -3,7 +3,7 @@ import type { Deployment } from '../deployments/schemas.ts'
 import { type Figures, seriesIn } from '../history/frame.ts'
 import { deploymentPoints } from '../history/history.ts'
 import { floorTo, type Stored } from '../history/store.ts'
-import { accessesOf, reachingRedis } from './frames.ts'
+import { accessesOf } from './frames.ts'
 import { remedyFor } from './key-remedy.ts'
 import type { Checkup, KeyDetail, Overview } from './schemas.ts'
 import type { Sources, Watch } from './watch.ts'
@@ -52,7 +52,7 @@ export async function overviewOf(
     deployment,
     agents: view?.agents ?? 0,
     totals: view?.totals ?? null,
-    absorbed: view && accesses > 0 ? 1 - reachingRedis(view.totals) / accesses : null,
+    absorbed: view && accesses > 0 ? view.totals.absorbed : null,
     health: view?.health ?? null,
     history: deploymentPoints(frames),
     nodes: checkup.nodes.map((load) => ({

@@ -138,7 +138,7 @@ export const overview = z.object({
   deployment,
   agents: z.number(),
   totals: rates.nullable().describe('Null without agents, as are absorbed and health'),
-  absorbed: figure.describe('The part of all accesses that did not reach Redis'),
+  absorbed: figure.describe('The part of all accesses that was answered without Redis'),
   health: health.nullable(),
   history: z.array(deploymentPoint).describe('The last five minutes, by the second'),
   nodes: z

@@ -18,6 +18,7 @@ export function hot(key: string, readsPerSec: number, more: Partial<FleetKey> = 
     key,
     readsPerSec,
     redisReadsPerSec: readsPerSec * (1 - absorbed),
+    redisPerSec: readsPerSec * (1 - absorbed) - (more.failedPerSec ?? 0),
     absorbed,
     hot: true,
     hidden: false,

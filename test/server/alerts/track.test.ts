@@ -54,7 +54,7 @@ test.each([
   [100_000, { absorbed: 0.995 }, 'info'],
   [100_000, { absorbed: 0.9 }, 'emergency'],
   [2_000_000, { absorbed: 0.99 }, 'emergency'],
-  [100_000, { absorbed: 0.995, refusedPerSec: 99_500 }, 'emergency'],
+  [100_000, { failedPerSec: 99_500 }, 'emergency'],
 ])('%d/s with %o is %s', (perSec, more, severity) => {
   expect(course(times(31, at(perSec, { nodeShare: 0.5, ...more })))).toEqual([null, severity])
 })

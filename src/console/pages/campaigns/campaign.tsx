@@ -7,7 +7,7 @@ import { confirm } from '../../ui/dialog.tsx'
 import { Button } from '../../ui/form.tsx'
 import { Card, Facts, ForOperators, Loaded, Page } from '../../ui/layout.tsx'
 import { Table } from '../../ui/table.tsx'
-import { Badge, KeyLink, Muted, Relative, visible, When } from '../../ui/text.tsx'
+import { Badge, Code, KeyLink, Muted, Relative, visible, When } from '../../ui/text.tsx'
 import { CampaignState, Plan } from './plan.tsx'
 
 const VERDICTS = { ready: 'good', 'not-ready': 'critical', unknown: 'neutral' } as const
@@ -56,6 +56,7 @@ export function CampaignPage({ id }: { id: string }): VNode {
             </div>
             <div class="stack">
               <Details {...shown} />
+              {(shown.state === 'scheduled' || shown.state === 'warming') && <Drill id={shown.id} />}
               <Card title="Plan">
                 <div class="padded">
                   <Plan plan={shown.plan} />
@@ -138,6 +139,17 @@ function Keys({ campaign, states }: { campaign: Campaign; states?: KeyReadiness[
           },
         ]}
       />
+    </Card>
+  )
+}
+
+function Drill({ id }: { id: string }): VNode {
+  return (
+    <Card title="Rehearse it">
+      <div class="padded stack tight">
+        <p>With HEATSINK_TOKEN set, this shows the plan for a drill on its keys. Add --yes to run it.</p>
+        <Code text={`heatsink drill redis://your-redis:6379 --campaign ${id} --server ${location.origin}`} />
+      </div>
     </Card>
   )
 }

@@ -105,7 +105,7 @@ function Findings({ deployment, findings, verdict }: Checkup): VNode {
 }
 
 const PHASES = [
-  ['queue', 'Waiting at a limit'],
+  ['queue', 'Queued in the agents'],
   ['redis', 'Redis'],
   ['loader', 'Loaders'],
 ] as const
@@ -133,7 +133,7 @@ function AgentHealth(health: Health): VNode {
         <div class="padded">
           <Facts
             of={{
-              'Calls waiting': count(health.waiting),
+              'Calls waiting at a limit': count(health.waiting),
               Timeouts: rate(health.timeoutsPerSec),
               'Hit rate of fetch': percent(health.hitRate),
               'Loads from the database': rate(health.loadsPerSec),
@@ -148,10 +148,11 @@ function AgentHealth(health: Health): VNode {
 }
 
 function Gaps({ skipped, notes }: Checkup): VNode | null {
-  const lines = [
-    ...skipped.map(({ check, node, reason }) => `Skipped ${check} on ${node}: ${reason}`),
-    ...notes,
-  ]
+  const skips = skipped.map(({ check, reason }) => {
+    const alike = skipped.filter((other) => other.check === check && other.reason === reason)
+    return `Skipped ${check} on ${alike.map(({ node }) => node).join(', ')}: ${reason}`
+  })
+  const lines = [...new Set(skips), ...notes]
   if (lines.length === 0) return null
   return (
     <Card title="What doctor could not see">

@@ -4,7 +4,7 @@ import type { FleetKey } from '../../../server/fleet/schemas.ts'
 import type { ActionKind, NewAction } from '../../../server/policy/schemas.ts'
 import { write } from '../../data/api.ts'
 import { count, rate, sentence, timeOfDay } from '../../data/format.ts'
-import { FormDialog, inform, showDialog } from '../../ui/dialog.tsx'
+import { FormDialog, showDialog } from '../../ui/dialog.tsx'
 import { Button, type Choice, Input, Select, type Values } from '../../ui/form.tsx'
 import { Notice } from '../../ui/layout.tsx'
 import { Name, visible } from '../../ui/text.tsx'
@@ -53,7 +53,7 @@ function settingsOf(kind: ActionKind, { live }: Target, values?: Values): Settin
       fallback: answer === 'text' ? (values?.exact('fallback') ?? '') : answer === 'nil' ? null : undefined,
     }
   }
-  const reaching = live ? live.redisReadsPerSec + live.writesPerSec : 2000
+  const reaching = live?.redisPerSec ?? 2000
   const half = Math.max(100, Number((reaching / 2).toPrecision(2)))
   return {
     kind,
@@ -83,7 +83,7 @@ function consequenceOf(settings: Settings, { live }: Target): string {
     wait: 'wait, and fail if they would wait for more than a second',
     degrade: 'get the last known value or a fallback if they are reads, and otherwise fail',
   }[settings.over ?? 'reject']
-  const now = live ? ` Now ${rate(live.redisReadsPerSec + live.writesPerSec)} reach Redis.` : ''
+  const now = live ? ` Now ${rate(live.redisPerSec)} reach Redis.` : ''
   return `Calls beyond ${count(settings.perSecond)} a second, over the whole fleet, ${fate}. Writes count too, and reads from memory do not.${now}`
 }
 
@@ -146,12 +146,12 @@ function ActionDialog({ kind, target }: { kind: ActionKind; target: Target }): V
       service: values.exact('service'),
       for: values.required('for'),
     })
-    toast(`${sentence(kind)} is on until ${timeOfDay(action.until)}.`, { undo: () => write.undo(action.id) })
-    if (action.warnings.length > 0)
-      inform(
-        'It does not apply everywhere',
-        <Notice tone="warning">{action.warnings.map(visible).join('\n')}</Notice>,
-      )
+    const { id, until, warnings } = action
+    toast([`${sentence(kind)} is on until ${timeOfDay(until)}.`, ...warnings.map(visible)].join(' '), {
+      tone: warnings.length > 0 ? 'warning' : 'good',
+      about: id,
+      undo: () => write.undo(id),
+    })
   }
   const services = (live?.callers ?? []).map(({ service }): Choice => [service, visible(service)])
   return (

@@ -31,7 +31,7 @@ function Summary({ summary, service, warnings }: Action): VNode {
 
 export function ActionTable({ actions, empty }: { actions: Action[]; empty?: ComponentChildren }): VNode {
   const undo = ({ id, kind }: Action): Promise<void> =>
-    write.undo(id).then(() => toast(`${sentence(kind)} is undone.`))
+    write.undo(id).then(() => toast(`${sentence(kind)} is undone.`, { about: id }))
   const deployment = useDeploymentColumn<Action>()
   const buttons = useButtons<Action>(
     (action) =>

@@ -17,7 +17,7 @@ import { Avoid, Steps } from '../doctor/finding.tsx'
 import { ActionButton } from './act.tsx'
 import { ActiveActions } from './actions.tsx'
 import { Explain } from './explain.tsx'
-import { absorbedTone, KeyState, totalRate } from './table.tsx'
+import { absorbedTone, KeyState, Refusals } from './table.tsx'
 
 const ACTIONS = ['cache', 'copy', 'limit', 'degrade'] as const
 
@@ -74,6 +74,7 @@ export function KeyPage({ deployment, name }: { deployment: string; name: string
         {(data) => (
           <>
             <FiringAlerts deployment={deployment} name={name} />
+            <Refusals of={live} />
             {live ? <Headline live={live} usual={data.usualPerSec} /> : <Unlisted {...data} />}
             <ActiveActions deployment={deployment} name={live?.hidden ? undefined : name} />
             <Card title="History" actions={<RangeTabs />}>
@@ -123,7 +124,7 @@ function Headline({ live, usual }: { live: FleetKey; usual: number | null }): VN
       <Stat label="Writes" value={rate(live.writesPerSec)} />
       <Stat
         label="Reaching Redis"
-        value={rate(totalRate(live) * (1 - live.absorbed))}
+        value={rate(live.redisPerSec)}
         note={
           kept >= 0.5 && `${rate(live.refusedPerSec)} refused, ${rate(live.degradedReadsPerSec)} degraded`
         }

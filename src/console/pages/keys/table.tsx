@@ -1,9 +1,9 @@
 import type { VNode } from 'preact'
 import type { Rates } from '../../../engine/report-types.ts'
-import type { FleetKey } from '../../../server/fleet/schemas.ts'
-import { count, type Figure, percent, size } from '../../data/format.ts'
+import type { FleetKey, FleetRates } from '../../../server/fleet/schemas.ts'
+import { count, type Figure, percent, rate, size } from '../../data/format.ts'
 import { Meter, Sparkline } from '../../ui/figures.tsx'
-import { Empty } from '../../ui/layout.tsx'
+import { Empty, Notice } from '../../ui/layout.tsx'
 import { useButtons } from '../../ui/lists.tsx'
 import { type Column, Table } from '../../ui/table.tsx'
 import { Badge, KeyLink, Muted, type Tone } from '../../ui/text.tsx'
@@ -12,7 +12,7 @@ import { ActionButton } from './act.tsx'
 type Row = FleetKey & { sparkline?: Figure[] }
 
 export const totalRate = (rates: Rates): number => rates.readsPerSec + rates.writesPerSec
-export const redisRate = (rates: Rates): number => rates.redisReadsPerSec + rates.writesPerSec
+const isFailing = ({ failedPerSec }: FleetRates): boolean => failedPerSec >= 0.5
 
 const KINDS: Record<FleetKey['kind'], string> = {
   'read-hot': 'Read-hot',
@@ -35,8 +35,19 @@ export function KeyState({ of: key }: { of: FleetKey }): VNode {
       {key.cache === 'cached' && <Badge tone="good">Cached</Badge>}
       {places > 1 && <Badge tone="good">{places} copies</Badge>}
       {key.degradedReadsPerSec >= 0.5 && <Badge tone="critical">Degraded</Badge>}
-      {key.refusedPerSec >= 0.5 && <Badge tone="critical">Refusing</Badge>}
+      {isFailing(key) && <Badge tone="critical">Refusing</Badge>}
     </span>
+  )
+}
+
+/** A limit makes every other figure look healthy, so what it costs the application is said first. */
+export function Refusals({ of: rates }: { of: FleetRates | null }): VNode | null {
+  if (!rates || !isFailing(rates)) return null
+  return (
+    <Notice tone="critical">
+      <strong>Calls are failing.</strong> Rules refuse {rate(rates.failedPerSec)}, which is{' '}
+      {percent(Math.min(rates.failedPerSec / totalRate(rates), 1))} of the demand.
+    </Notice>
   )
 }
 
@@ -48,7 +59,7 @@ const TREND: Column<Row> = {
 
 export function HotKeyTable({ keys, pageSize }: { keys: Row[]; pageSize?: number }): VNode {
   const buttons = useButtons<Row>((key) => {
-    if (!key.hot || key.cache !== 'off' || key.copies) return null
+    if (!key.hot || key.key === '' || key.cache !== 'off' || key.copies) return null
     const kind = key.kind === 'write-hot' ? 'limit' : 'cache'
     return <ActionButton kind={kind} target={{ deployment: key.deployment, key: key.key, live: key }} inRow />
   })
@@ -75,12 +86,7 @@ export function HotKeyTable({ keys, pageSize }: { keys: Row[]; pageSize?: number
           ? TREND
           : { title: 'Size', figure: (key) => key.valueBytes, format: size, minor: true },
         { title: 'Demand/s', figure: totalRate, format: count },
-        {
-          title: 'To Redis/s',
-          figure: (key) => totalRate(key) * (1 - key.absorbed),
-          format: count,
-          minor: true,
-        },
+        { title: 'To Redis/s', figure: (key) => key.redisPerSec, format: count, minor: true },
         {
           title: 'Absorbed',
           kind: 'number',

@@ -12,7 +12,7 @@ import { Name, Relative, visible } from '../../ui/text.tsx'
 import { FiringAlerts } from '../alerts/firing.tsx'
 import { SeenKeys } from '../doctor/seen-keys.tsx'
 import { ActiveActions } from '../keys/actions.tsx'
-import { HotKeyTable, redisRate, totalRate } from '../keys/table.tsx'
+import { HotKeyTable, Refusals, totalRate } from '../keys/table.tsx'
 import { NodeTable } from './nodes.tsx'
 import { Traffic } from './traffic.tsx'
 
@@ -26,11 +26,12 @@ export function OverviewPage({ deployment: { name } }: OfDeployment): VNode {
         {(data) => (
           <>
             <FiringAlerts deployment={name} />
+            <Refusals of={data.totals} />
             <Diagnosis {...data} />
             <Headline {...data} />
             <HotKeys {...data} />
             <ActiveActions deployment={name} />
-            <div class="columns">
+            <div class="columns wide">
               <Traffic {...data} />
               <Nodes {...data} />
             </div>
@@ -47,7 +48,7 @@ function Diagnosis({ findings, deployment }: Overview): VNode | null {
   if (!worst) return null
   return (
     <Notice tone={worst.severity}>
-      <strong>Doctor:</strong> {visible(worst.summary)}{' '}
+      <strong>Doctor:</strong> {visible(worst.summary)}.{' '}
       <a href={withQuery('/doctor', { deployment: deployment.name })}>
         {findings.length > 1 ? `See all ${findings.length} findings` : 'See the remedy'}
       </a>
@@ -60,7 +61,6 @@ function Headline({ totals, absorbed, health, agents, hotKeys, nodes, history }:
   const known = nodes.flatMap(({ commandsPerSec }) => commandsPerSec ?? [])
   const commands = known.length > 0 ? known.reduce((sum, one) => sum + one) : null
   const hot = history.at(-1)?.hotKeys ?? hotKeys.filter((key) => key.hot).length
-  const refused = totals?.refusedPerSec
   return (
     <dl class="stats">
       <Stat
@@ -68,11 +68,7 @@ function Headline({ totals, absorbed, health, agents, hotKeys, nodes, history }:
         value={rate(totals && totalRate(totals))}
         note={agents > 0 ? `from ${plural(agents, 'agent')}` : 'no agent is connected'}
       />
-      <Stat
-        label="Reaching Redis"
-        value={rate(totals && redisRate(totals))}
-        note={refused ? `${rate(refused)} refused by rules` : 'of that demand'}
-      />
+      <Stat label="Reaching Redis" value={rate(totals?.redisPerSec)} note="of that demand" />
       <Stat
         label="Absorbed"
         value={percent(absorbed)}
@@ -113,11 +109,17 @@ function HotKeys({ deployment, agents, hotKeys, seenKeys, unseen, checkedAt }: O
           <SeenKeys deployment={deployment.name} keys={seenKeys} />
         ) : (
           <Empty title="Hot keys are not being watched">
-            {unseen && <p>{unseen}</p>}
             <p>
               <a href="/agents">Connect an agent</a> to see them live and defuse them, or let{' '}
-              <a href={withQuery('/doctor', { deployment: deployment.name })}>doctor</a> take a sample.
+              <a href={withQuery('/doctor', { deployment: deployment.name })}>doctor</a> take a sample with
+              MONITOR.
             </p>
+            {unseen && (
+              <details>
+                <summary>Why Redis shows none</summary>
+                <p>{unseen}</p>
+              </details>
+            )}
           </Empty>
         )}
       </Card>
@@ -171,7 +173,7 @@ function Templates({ templates }: Overview): VNode {
           { title: 'Template', kind: 'fill', cell: ({ template }) => <Name text={template} /> },
           { title: 'Reads/s', figure: (row) => row.readsPerSec, format: count },
           { title: 'Writes/s', figure: (row) => row.writesPerSec, format: count },
-          { title: 'To Redis/s', figure: redisRate, format: count, minor: true },
+          { title: 'To Redis/s', figure: (row) => row.redisPerSec, format: count, minor: true },
           { title: 'Bandwidth', figure: (row) => row.bytesPerSec, format: bandwidth, minor: true },
           { title: 'Hot keys', figure: (row) => row.hotKeys, format: count, minor: true },
         ]}
