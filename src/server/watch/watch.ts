@@ -10,6 +10,7 @@ import { millisecondsOf } from '../http/fields.ts'
 import { Checks } from './checks.ts'
 import { takeEvidence } from './evidence.ts'
 import { frameOf } from './frames.ts'
+import { judgeHeat } from './heat.ts'
 import { Hiding } from './hiding.ts'
 import { judgeMisses, needsHistory } from './misses.ts'
 import { Polling } from './polling.ts'
@@ -56,9 +57,10 @@ export class Watch {
     return this.polling.nodes(deployment)
   }
 
-  /** Worst first. */
+  /** For alerts, worst first. The agents' hot keys are left out, since the conditions on keys judge those. */
   async findings(deployment: string): Promise<Finding[]> {
-    return (await this.checkup(deployment)).findings
+    const { findings } = await this.checkup(deployment)
+    return findings.filter(({ kind, node }) => kind !== 'hot-key' || node !== 'agents')
   }
 
   /** Biggest first: from the latest scan, or, until there is one, from doctor's sample. */
@@ -84,13 +86,14 @@ export class Watch {
     const standsMs = Math.max(STANDS_MS, schedule?.doctorEvery ? 2 * millisecondsOf(schedule.doctorEvery) : 0)
     const check = latest && this.core.clock.now() - latest.at <= standsMs ? latest : undefined
 
-    const health = fleet.view(deployment)?.health
+    const { health, keys = [] } = fleet.view(deployment) ?? {}
     const recent = health && needsHistory(health) ? deploymentPoints(await history.recent(deployment)) : []
     const all = [
       ...(url ? downNow(url, nodes) : []),
       ...(health ? judgeMisses({ health, nodes, recent }) : []),
       // The polls know better which nodes are down now.
       ...(check?.findings ?? []).filter(({ kind }) => kind !== 'node-down' || nodes.length === 0),
+      ...judgeHeat(keys, check?.findings ?? []),
     ]
     const findings = all
       .filter((each) => !repeats(each, all))
