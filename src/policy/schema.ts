@@ -60,7 +60,8 @@ const rule = section({
     'has both exact and staleIfError; keep exact to forbid stale answers, or staleIfError to allow them',
   ),
   z.refine(
-    ({ match: _, livesOn, hide: __, ...others }) => livesOn === undefined || isBlank(others),
+    ({ match: _, livesOn, hide: __, local, ...others }) =>
+      livesOn === undefined || (local === undefined && isBlank(others)),
     'has livesOn beside other remedies; attach the dedicated client, and give those to its own policy',
   ),
   z.refine(

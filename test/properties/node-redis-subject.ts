@@ -86,7 +86,7 @@ function methodFor({ name, args }: Call): [string, ...unknown[]] {
   return [name === 'get' ? name : name.toUpperCase(), ...args]
 }
 
-function driverFor({ RESP_TYPES }: Library, kind: Kind, keyPrefix: string, client): Driver {
+function driverFor({ RESP_TYPES, major }: Library, kind: Kind, keyPrefix: string, client): Driver {
   const bytes = client.withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer })
   const isKey = (arg: string) => arg.startsWith('{')
   function generic(receiver, { name, args }: Call, key = args.find(isKey)) {
@@ -98,7 +98,13 @@ function driverFor({ RESP_TYPES }: Library, kind: Kind, keyPrefix: string, clien
     const [method, ...args] = methodFor(call)
     return receiver[method](...args)
   }
-  const batch = (calls: Call[]) => calls.reduce(invoke, (calls[0].binary ? bytes : client).multi())
+  // node-redis 5 does not know APPEND's key, and sends it to a random node unless it is told where.
+  const isUnrouted = ({ name }: Call) => kind === 'cluster' && major === 5 && name === 'append'
+  function batch(calls: Call[]) {
+    const [first] = calls
+    const routing = isUnrouted(first) ? [keyPrefix + first.args[0]] : []
+    return calls.reduce(invoke, (first.binary ? bytes : client).multi(...routing))
+  }
   let inMulti = false
   return {
     send(call) {
@@ -109,7 +115,8 @@ function driverFor({ RESP_TYPES }: Library, kind: Kind, keyPrefix: string, clien
       const hasNoMethod =
         ['multi', 'exec', 'flushdb'].includes(name) || (name === 'watch' && kind === 'cluster')
       // Inside MULTI, a method would take QUEUED for its reply.
-      const isGeneric = hasNoMethod || ((inMulti || call.style === 'generic') && name !== 'script')
+      const isGeneric =
+        hasNoMethod || isUnrouted(call) || ((inMulti || call.style === 'generic') && name !== 'script')
       const receiver = call.binary ? bytes : client
       return isGeneric ? generic(receiver, call) : invoke(receiver, call)
     },
