@@ -6,11 +6,13 @@ import type { Storage } from '../../src/server/storage/open.ts'
 import { startPostgres } from '../../test/support/postgres.ts'
 import { type Program, type ServerProcess, startServerProcess } from '../../test/support/served.ts'
 
-const TELL_USAGE = 'data:text/javascript,process.on("message",()=>process.send(process.resourceUsage()))'
+/** The server tells its usage when asked, and ends with the benchmark. */
+const PRELUDE =
+  'data:text/javascript,process.on("message",()=>process.send(process.resourceUsage())).on("disconnect",()=>process.exit())'
 
 export const BUILT: Program = {
   file: new URL('../../dist/cli/main.mjs', import.meta.url),
-  execArgv: ['--import', TELL_USAGE],
+  execArgv: ['--import', PRELUDE],
 }
 
 export type Database = 'SQLite' | 'PostgreSQL'
@@ -27,9 +29,11 @@ export async function withStorage<T>(kind: Database, task: (storage: Storage) =>
     return task({ data }).finally(() => rmSync(data, { recursive: true, force: true }))
   }
   const postgres = await startPostgres()
+  process.on('exit', postgres.stop)
   try {
     return await task({ database: await postgres.database() })
   } finally {
+    process.off('exit', postgres.stop)
     await postgres.stop()
   }
 }
