@@ -6,6 +6,12 @@ export default defineConfig([
     entry: { index: 'src/index.ts', inspect: 'src/inspect/index.ts' },
     format: ['esm', 'cjs'],
     dts: true,
+    // Loading all of zod's files took longer than the rest of the import. Bundled, only what is used is there.
+    deps: {
+      alwaysBundle: (id, importer) => id === 'zod/mini' && !importer?.endsWith('.d.ts'),
+      onlyBundle: ['zod'],
+    },
+    copy: [{ from: 'node_modules/zod/LICENSE', to: 'dist', rename: 'zod.LICENSE' }],
     checks: { legacyCjs: false, pluginTimings: false },
   },
   {

@@ -62,7 +62,7 @@ describe('the packed package, outside the checkout', () => {
       "require('redis-heatsink'); Object.keys(require.cache).join('\\n')",
     ])
     expect(loaded).toContain('dist/index.cjs')
-    expect(loaded).not.toMatch(/node_modules\/(ioredis|commander)\/|dist\/cli/)
+    expect(loaded).not.toMatch(/node_modules\/(ioredis|commander|zod)\/|dist\/cli/)
   })
 
   test('has types for import and for require', async () => {

@@ -8,22 +8,11 @@ export async function readReport(path: string): Promise<ScanReport> {
   const bytes = await readFile(path).catch((error) => {
     throw new HeatsinkError('BAD_FILE', `Cannot read ${path} (${error.code}).`)
   })
-  const z = await import('zod/mini')
-  const usage = { keys: z.number(), bytes: z.number() }
-  const keys = z.array(z.looseObject({ db: z.number(), key: z.string(), bytes: z.number() }))
-  const schema = z.looseObject({
-    ...usage,
-    format: z.literal('heatsink-scan/1'),
-    at: z.number().check(z.gte(0), z.lte(8.64e15)),
-    complete: z.boolean(),
-    biggest: keys,
-    longest: keys,
-    templates: z.array(z.looseObject({ ...usage, template: z.string() })),
-  })
+  const { savedReport, refusedField } = await import('./saved-report.ts')
   try {
-    return schema.parse(JSON.parse(new TextDecoder().decode(bytes))) as unknown as ScanReport
+    return savedReport.parse(JSON.parse(new TextDecoder().decode(bytes))) as unknown as ScanReport
   } catch (error) {
-    const field = error instanceof z.core.$ZodError && (error.issues[0]?.path.join('.') || 'format')
+    const field = refusedField(error)
     const problem = field ? `its "${field}" is missing or wrong` : 'it is not whole JSON in UTF-8'
     throw new HeatsinkError('BAD_FILE', `${path} is not a report from heatsink scan --json: ${problem}.`)
   }
