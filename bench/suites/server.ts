@@ -116,7 +116,7 @@ const STARTS = [
     goalMs: 100,
   },
   { name: "`require('redis-heatsink')`", args: ['-e', "require('redis-heatsink')"], goalMs: 100 },
-  { name: '`heatsink --help`', args: [fileURLToPath(BUILT.file), '--help'], goalMs: 150 },
+  { name: '`heatsink --help`', args: [fileURLToPath(BUILT.file), '--help'], goalMs: 150, isCommand: true },
 ]
 
 export const cases: Case[] = [
@@ -230,16 +230,20 @@ export const cases: Case[] = [
           'In all': millis(ms),
           'Beyond Node alone': millis(ms - bareMs),
         })),
-        targets: results.flatMap(({ name, ms, goalMs }) =>
-          goalMs
+        targets: results.flatMap(({ name, ms, goalMs, isCommand }) => {
+          // An application has started Node anyway, but a person waits for all of a command.
+          const [counted, how] = isCommand
+            ? [ms, "with Node's own start"]
+            : [ms - bareMs, 'beyond Node alone']
+          return goalMs
             ? {
                 name,
                 goal: `under ${goalMs} ms`,
-                measured: `${millis(ms)}, with Node's own start`,
-                met: ms < goalMs,
+                measured: `${millis(counted)} ${how}`,
+                met: counted < goalMs,
               }
-            : [],
-        ),
+            : []
+        }),
       }
     },
   },
