@@ -65,6 +65,9 @@ function explain({ code, message }: Yaml.YAMLError, line: string): string {
     (char) => `\\u${(char.codePointAt(0) as number).toString(16).padStart(4, '0')}`,
   )
   if (code === 'BAD_ALIAS') return `${message}, in ${quoted}${QUOTE_HINT}`
+  if (/^\s*\/[/*]/.test(line)) return `${quoted} is not a comment here; start a comment with #`
+  if (/^\s*```/.test(line)) return `${quoted} is a Markdown fence; keep only what is between the fences`
+  if (/\r./.test(line)) return 'a line ends with a bare CR; save the file with LF or CRLF line ends'
   if (/^[\s-]*(\w+: +)?\{\w+\}/.test(line))
     return `${message}, in ${quoted}; put text that starts with { in quotes`
   return `${message}, in ${quoted}${/^[\s-]*\w+:\S/.test(line) ? '; put a space after the colon' : ''}`

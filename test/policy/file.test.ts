@@ -36,9 +36,9 @@ test.each([
   ['bytes that are not UTF-8', Buffer.from(YAML, 'latin1'), /utf-8/],
   ['more than 1 MB', '#'.repeat(2 ** 20 + 1), /limit of 1 MB/],
   ['a no-break space', `bypass:\u00a0true\n${YAML}`, /line 1: .*"bypass:\\u00a0true"/],
-  ['lines that end in CR', YAML.replaceAll('\n', '\r'), /line 1: .*"rules:\\r {2}- match/],
-  ['a Markdown fence', `\`\`\`yaml\n${YAML}\`\`\``, /line 1: .*"```yaml"/],
-  ['a // comment', `// prices\n${JSON_TEXT}`, /line 1: .*"\/\/ prices"/],
+  ['lines that end in CR', YAML.replaceAll('\n', '\r'), /line 1: .*bare CR; save the file with LF/],
+  ['a Markdown fence', `\`\`\`yaml\n${YAML}\`\`\``, /line 1: .*"```yaml" is a Markdown fence/],
+  ['a // comment', `// prices\n${JSON_TEXT}`, /line 1: .*"\/\/ prices" .*start a comment with #/],
 ])('a file with %s is refused with the cause', (_, content, message) => {
   expect(() => read(content)).toThrow(message)
 })
