@@ -14,11 +14,11 @@ export type { RedisClient }
 
 export interface AttachOptions extends PolicyInput {
   /** A YAML or JSON file that holds the whole policy, in place of the other options. It is reloaded on change. */
-  policyFile?: string
+  policyFile?: string | undefined
   /** Clients of other servers, by the names that rules give in `livesOn` and `copiesOn`. */
-  dedicated?: Record<string, RedisClient>
+  dedicated?: Record<string, RedisClient> | undefined
   /** Reports to `heatsink serve`, and lays its policy over this one. */
-  server?: ServerOptions
+  server?: ServerOptions | undefined
 }
 
 /** Shared by the ESM and CommonJS builds, and by any other copy of the package. */
