@@ -61,12 +61,16 @@ export interface Link {
   together(task: () => void): void
   /** Calls `send` when hot reads have gathered for long enough. Without it, that is at the end of the turn. */
   gather?(send: () => void): void
+  /** A read that was held back now could reach Redis ahead of an earlier write, so it must go at once. */
+  wouldOvertake?(): boolean
   /** Redis answered with an error or the client gave up part of a batch, as against a lost connection. */
   isRefusal(error: Error): boolean
   /** The client would have sent a command again after this error, had it not gone by the `primary` route. */
   wouldRetry(error: Error): boolean
   /** The ordinary form of a read, for values that are loaded before the application asks. */
   formOf(name: string): Form | undefined
+  /** The same read as the application's own calls make it, where the client's options change its shape. */
+  asCalled?(form: Form): Form
   open(node: string, listener: SideListener): SideConnection
 }
 

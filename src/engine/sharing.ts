@@ -66,7 +66,7 @@ export class Sharing implements SnapshotHost {
     const count = this.waiting.push(waiter)
     // A lone caller goes at once. Reads start to gather when one arrives while another is unanswered.
     const alone = count === 1 && this.patience === 0 && this.unanswered === 0
-    if (alone || count >= MAX_WAITERS) this.flush()
+    if (alone || count >= MAX_WAITERS || this.parts.link.wouldOvertake?.()) this.flush()
     else if (!this.scheduled) {
       this.gatheringSince = this.parts.clock.now()
       this.scheduled = true

@@ -116,7 +116,7 @@ export class Warmer {
     if (!handled || handled.retryAt === read.retryAt) return
     handled.retryAt = read.retryAt
     this.choose(read.owner.key).then((chosen) => {
-      if (typeof chosen === 'string' || chosen.form === read.form || !this.warm.delete(read)) return
+      if (typeof chosen === 'string' || this.formFor(chosen) === read.form || !this.warm.delete(read)) return
       read.warm = false
       this.keep(chosen, true)
     }, noop)
@@ -175,8 +175,14 @@ export class Warmer {
     return { key, form: link.formOf(whole.read), rest: whole.rest }
   }
 
-  private keep({ key, form, rest = [] }: WarmTarget, guessed: boolean): Read | undefined {
+  private formFor({ form }: WarmTarget): Form | undefined {
+    return (form && this.parts.link.asCalled?.(form)) ?? form
+  }
+
+  private keep(target: WarmTarget, guessed: boolean): Read | undefined {
     const { detector, hotKeys } = this.parts
+    const { key, rest = [] } = target
+    const form = this.formFor(target)
     const read = form && detector.pin(key, 'warm') && hotKeys.readOf(hotKeys.get(key) as HotKey, form, rest)
     if (!read) return undefined
     read.warm = true

@@ -78,8 +78,7 @@ function hookEnds(hooks: Hooks, { engine, front, link }: Tap, ended: () => void)
           if (!front.self.isOpen || (front.closesIdle && !front.specimen && name === 'destroy')) return end()
           const gathering = engine.sharing.isGathering
           ended()
-          // A cluster and Sentinel take a moment to hand a command to its connection, which must still be open.
-          if (!gathering || front.self === front.specimen || !GRACEFUL_ENDS.includes(name)) return end()
+          if (!gathering || !front.handsOverLater || !GRACEFUL_ENDS.includes(name)) return end()
           return link.lastReply.then(end, end)
         },
     )

@@ -2,7 +2,7 @@ import { type Argument, type Key, toArgument, toKey } from '../../redis/key.ts'
 import { slotOf } from '../../redis/slots.ts'
 import { Hooks } from '../hooks.ts'
 import { followSlots, NO_NODE } from '../slot-map.ts'
-import { Front, type Pass } from './front.ts'
+import { counting, Front, type Pass } from './front.ts'
 import { intentOf, type Several, type Single } from './intents.ts'
 import type { Tap } from './tap.ts'
 import type { Cluster, ClusterNode, Connection, Options, Parser, Queued, Task, TypeMapping } from './types.ts'
@@ -16,6 +16,7 @@ type Execute = (
 /** What `createCluster` gives. */
 export class ClusterFront extends Front<Cluster> {
   override readonly clustered = true
+  override readonly handsOverLater = true
 
   override get defaults(): Options | undefined {
     return this.self._options.defaults?.commandOptions
@@ -102,10 +103,14 @@ export class ClusterFront extends Front<Cluster> {
           options: Options,
           make: (part: Parser) => Task,
         ) {
-          const send = (pass?: Pass): Promise<unknown> =>
-            under._executeWithPolicies.call(this, parser, readonly, options, (part: Parser) =>
-              pass ? front.known(make(part), pass) : make(part),
-            )
+          const route = (pass?: Pass, reached?: () => void): Promise<unknown> =>
+            under._executeWithPolicies.call(this, parser, readonly, options, (part: Parser) => {
+              reached?.()
+              return pass ? front.known(make(part), pass) : make(part)
+            })
+          const send = readonly
+            ? route
+            : (pass?: Pass) => counting(front, 'unroutedWrites', (reached) => route(pass, reached))
           const intent = intentOf(make(parser), options) as Single | undefined
           return intent
             ? tap.single(intent, { send, key: parser.firstKey, wantsPrimary: readonly === false })

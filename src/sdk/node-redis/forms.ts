@@ -5,7 +5,7 @@ import type { Method } from '../hooks.ts'
 import type { Front } from './front.ts'
 import { intentOfMethod, type Single } from './intents.ts'
 import { BYTES, doubleParser, type Manner, RAW, reshape, type Shape, shapeOf } from './shapes.ts'
-import type { Client, Options, Transform, TypeMapping } from './types.ts'
+import { type Client, type Options, optionsOf, type Transform, type TypeMapping } from './types.ts'
 
 const MAX_FORMS = 1000
 
@@ -77,6 +77,13 @@ export class Forms {
       ? Object.fromEntries(Object.entries(RAW).filter(([, type]) => type === Buffer))
       : undefined
     return spec.read && this.get(spec, this.usual.get(spec.name), mapping)
+  }
+
+  /** The form under the client's own type mapping. One that asks for bytes is kept if that mapping gives text. */
+  asCalled(form: Form): Form {
+    const { spec } = form
+    const own = this.get(spec, this.usual.get(spec.name), this.mappingOf(optionsOf(this.front.self)))
+    return own && (own.binary || !form.binary) ? own : form
   }
 
   /** What the caller of a command gets for an answer that Heatsink has put together. */

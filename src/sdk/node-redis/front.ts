@@ -12,6 +12,22 @@ export interface Pass {
 
 export const AS_IS: Pass = {}
 
+/** Counts a write until `send` calls the function that it is given, or until it settles without doing so. */
+export function counting(
+  front: Front,
+  count: 'queuedWrites' | 'unroutedWrites',
+  send: (reached: () => void) => Promise<unknown>,
+): Promise<unknown> {
+  let waiting = true
+  const reached = (): void => {
+    if (waiting) front[count]--
+    waiting = false
+  }
+  front[count]++
+  const reply = send(reached)
+  return waiting ? reply.finally(reached) : reply
+}
+
 /** What differs between a plain client, a pool, a cluster and a Sentinel client. */
 export abstract class Front<Self extends Client = Client> {
   readonly self: Self
@@ -22,6 +38,14 @@ export abstract class Front<Self extends Client = Client> {
   readonly lends: boolean = false
   /** It closes connections that it no longer needs, which says nothing of their server. */
   readonly closesIdle: boolean = false
+  /** It takes a moment to hand a command to its connection, and `close()` does not wait for that. */
+  readonly handsOverLater: boolean = false
+  /** `withTypeMapping` changes the options of the client itself, and not only those of the view that it gives. */
+  readonly optionsChange: boolean = false
+  /** Writes that wait for a connection, and that a command of a later turn would get ahead of. */
+  queuedWrites = 0
+  /** Writes that are still being split by slot, and that a command of one key would get ahead of. */
+  unroutedWrites = 0
   /** The connection that was last seen to lead to a primary. Pools and Sentinel keep their options to themselves. */
   specimen: Connection | undefined
   /** Set while a command that the engine knows of is being handed to node-redis. */

@@ -67,6 +67,10 @@ export class NodeRedisLink implements Link {
     return this.front.isDrained(key)
   }
 
+  wouldOvertake(): boolean {
+    return this.front.queuedWrites > 0
+  }
+
   send(route: Route, key: Key, name: string, args: readonly Argument[], done: Done): void {
     const line = [name, ...args]
     if (route === 'primary') {
@@ -109,6 +113,10 @@ export class NodeRedisLink implements Link {
 
   formOf(name: string): Form | undefined {
     return this.forms.named(name)
+  }
+
+  asCalled(form: Form): Form {
+    return this.forms.asCalled(form)
   }
 
   open(node: string, listener: SideListener): SideConnection {

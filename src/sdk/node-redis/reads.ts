@@ -25,10 +25,13 @@ export function hookReads(hooks: Hooks, tap: Tap): void {
   const { engine, front } = tap
   const { reader, hotKeys } = engine
   const { byName } = hotKeys
-  const { self } = front
+  const { self, optionsChange } = front
   const own = self._commandOptions
   const options = optionsOf(self)
   if (!tap.mayShare(options)) return
+
+  const isUsual = (client: Client): boolean =>
+    client._commandOptions === own && (!optionsChange || optionsOf(client) === options)
 
   /** Undefined until the connections' own options are known. */
   function formFor(method: Method): () => Form | undefined {
@@ -52,7 +55,7 @@ export function hookReads(hooks: Hooks, tap: Tap): void {
     under: Record<string, Method>,
   ): Method =>
     function (this: Client, ...args: string[]) {
-      const isHot = byName.has(args[0] as string) && this._commandOptions === own && args.length === arity
+      const isHot = byName.has(args[0] as string) && isUsual(this) && args.length === arity
       const answer = isHot && args.every((arg) => typeof arg === 'string') && offer(form(), args)
       return answer || (under[name] as Method).apply(this, args)
     }
@@ -64,8 +67,7 @@ export function hookReads(hooks: Hooks, tap: Tap): void {
       const hot = byName.get(key)
       if (hot === undefined) return (under[name] as Method).call(this, key)
       const read = hot.get
-      const hit =
-        read !== undefined && this._commandOptions === own && read.form === form() && reader.answer(read)
+      const hit = read !== undefined && isUsual(this) && read.form === form() && reader.answer(read)
       return hit || slowly.call(this, key)
     }
   }

@@ -2,13 +2,15 @@ import { isReplyError } from '../../redis/errors.ts'
 import type { Key } from '../../redis/key.ts'
 import type { Hooks } from '../hooks.ts'
 import { NO_NODE } from '../slot-map.ts'
-import { Front } from './front.ts'
+import { counting, Front } from './front.ts'
 import type { Tap } from './tap.ts'
 import { addressOf, type Connection, type Sentinel, type Task } from './types.ts'
 
 /** What `createSentinel` gives. */
 export class SentinelFront extends Front<Sentinel> {
   override readonly lends = true
+  override readonly handsOverLater = true
+  override readonly optionsChange: boolean = !this.isModern
   /** Connections that the application has borrowed. Other commands may have to wait for them. */
   private leases = 0
 
@@ -26,7 +28,7 @@ export class SentinelFront extends Front<Sentinel> {
   }
 
   override isDrained(key: Key): boolean {
-    return this.leases === 0 && super.isDrained(key)
+    return this.leases === 0 && this.queuedWrites === 0 && super.isDrained(key)
   }
 
   override retries(error: Error): boolean {
@@ -40,7 +42,9 @@ export class SentinelFront extends Front<Sentinel> {
       (under) =>
         function (this: Sentinel, readonly: boolean, task: Task) {
           const dispatch = (next: Task): Promise<unknown> => under._execute.call(this, readonly, next)
-          return front.passing ? dispatch(task) : tap.task(task, dispatch, { wantsPrimary: !readonly })
+          if (front.passing) return dispatch(task)
+          const send = readonly || front.isModern ? dispatch : (next: Task) => front.queue(next, dispatch)
+          return tap.task(task, send, { wantsPrimary: !readonly })
         },
     )
     hooks.add(
@@ -79,6 +83,19 @@ export class SentinelFront extends Front<Sentinel> {
 
   protected override leadsToPrimary(connection: Connection): boolean {
     return addressOf(connection) === this.primary()
+  }
+
+  /**
+   * In node-redis 5, the commands of one turn queue for the primary's connection and hold it one at a time.
+   * A command of a later turn joins whichever holds it then, ahead of the rest.
+   */
+  private queue(write: Task, dispatch: (task: Task) => Promise<unknown>): Promise<unknown> {
+    return counting(this, 'queuedWrites', (reached) =>
+      dispatch((connection, options) => {
+        reached()
+        return write(connection, options)
+      }),
+    )
   }
 
   private primary(): string | undefined {

@@ -121,7 +121,9 @@ export class Tap {
     const { routes, gate, closed } = this.engine
     if (closed || routes.takes(form, args) || gate.translates(form.spec, args)) return false
     if (this.hasOwnCache && !this.isOurs(form.spec, args)) return false
-    return !(this.front.clustered && form.spec.read.multiKey && spansSlots(args))
+    const { clustered, unroutedWrites } = this.front
+    // EXISTS and MGET take the slow way of DEL and MSET on the bare client, and so stay behind them.
+    return !(clustered && form.spec.read.multiKey && (unroutedWrites > 0 || spansSlots(args)))
   }
 
   /** A client with a cache of its own keeps the keys that have no rule. */
