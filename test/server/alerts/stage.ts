@@ -105,7 +105,7 @@ export async function stage(options: Partial<ServerOptions> = {}) {
   }
   const server = await start()
   // Longer steps would leave a server too long without a heartbeat.
-  const seconds = (count: number) => pass(count * 1000, [...running], count > 60 ? 3000 : 1000)
+  const seconds = (count: number) => pass(count * 1000, [...running], count > 60 ? 2000 : 1000)
   const channel = async (given: object = {}, path = '/hook') => {
     const mock = await receiver()
     const body = { name: mock.url.slice(-5), kind: 'webhook', url: mock.url + path, ...given }
