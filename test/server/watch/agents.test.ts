@@ -89,7 +89,8 @@ test('doctor tells absent ids, a stampede, mass expiry and a slow database apart
   await until(
     async () => {
       for (const each of [healthy, expiry, filtered])
-        for (const { kind } of (await each.checkup()).findings) wrong.add(kind)
+        for (const { kind, evidence } of (await each.checkup()).findings)
+          wrong.add(`${kind}: ${evidence.join(' ')}`)
       const points = await server.get('/api/history?deployment=expiry')
       return points.filter(({ hitRate, fetchesPerSec }) => hitRate > 0.9 && fetchesPerSec > 50).length >= 6
     },
