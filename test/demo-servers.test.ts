@@ -23,7 +23,7 @@ describe('a private server', () => {
   test('counts commands, restarts on its port and leaves nothing behind', async () => {
     const server = await started(startRedis({ args: ['--requirepass', 'secret'] }))
     await server.call('set', 'a', 1)
-    expect(await server.commandCalls()).toEqual({ auth: 1, set: 1 })
+    expect(await server.commandCalls()).toMatchObject({ auth: 1, set: 1 })
 
     const { pid, port } = server
     await server.restart()

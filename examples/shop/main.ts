@@ -22,5 +22,6 @@ await stopped
 
 http.close().closeAllConnections()
 redis.disconnect()
+await once(redis, 'end')
 db.close()
 await server.stop()

@@ -126,6 +126,10 @@ const HEALTHY: [name: string, ...nodes: NodeEvidence[]][] = [
     ...['a', 'b', 'c'].map((name) => node({ heat: heat([2000, 'get', `${name}:#`, 2]) })),
   ],
   ['one key, seldom read', node({ heat: heat([50, 'get', 'config']) })],
+  [
+    'hits that stop while misses stay level',
+    node({}, { keyspace_misses: 51_000 }, { uptime_in_seconds: 100 }),
+  ],
   ['a hit rate that was always low', node({}, { keyspace_misses: 60_000 }, { keyspace_hits: 0 })],
   ['short TTLs in a steady state', node({}, { expired_keys: 4e8 + 10_000 }, { expired_keys: 4e8 })],
   ['a replica that keeps up', node({}, { master_repl_offset: 200 * MB, slave0: replica(150 * MB, 1) })],

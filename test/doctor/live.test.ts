@@ -19,6 +19,7 @@ const documentedRights = () => /on >\.\.\. (.*)/.exec(readFileSync('docs/doctor.
 test('finds nothing on a healthy server, and changes nothing', async () => {
   const { server, redis, url } = await stage.server()
   await redis.set('item:1', 'value')
+  const own = await server.commandCalls()
   const changes = async () => (await server.info('persistence')).rdb_changes_since_last_save
   const before = await changes()
   expect(await doctor(url, { duration })).toMatchObject({
@@ -27,7 +28,8 @@ test('finds nothing on a healthy server, and changes nothing', async () => {
     nodes: [{ heatSource: 'monitor' }],
   })
   expect(await changes()).toBe(before)
-  expect(Object.keys(await server.commandCalls()).join()).not.toMatch(/config|reset|\bkeys/)
+  const sent = Object.entries(await server.commandCalls()).filter(([name, calls]) => calls !== own[name])
+  expect(sent.join()).not.toMatch(/config|reset|\bkeys/)
 })
 
 test('the command names a big key in its db, with a rule, and shows no value or password', async () => {

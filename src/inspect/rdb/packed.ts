@@ -13,6 +13,8 @@ export interface Packing {
   count(header: Uint8Array, length: number): number
   /** The size of an entry from its first `have` bytes, or 0 if that takes more of them. */
   entrySize(head: Buffer, have: number, index: number): number
+  /** The sizes of entries to which some servers add a byte, which looks like END. */
+  padded?: number[]
 }
 
 export const UNCOUNTED = -1
@@ -46,9 +48,11 @@ export const LISTPACK: Packing = {
     else if (first < 0xf0) size = 2 + (head.readUInt16BE(0) & 0xfff)
     else size = first === 0xf0 ? 5 + uint32(head, 1) : LISTPACK_INTEGERS[first - 0xf1]
     if (size === undefined) throw corrupt('a listpack entry is in no known encoding')
-    // Each entry ends with its own size, seven bits to a byte. The server's bounds are one short of the powers.
-    return size + (size < 128 ? 1 : size < 16383 ? 2 : size < 2097151 ? 3 : size < 268435455 ? 4 : 5)
+    // Each entry ends with its own size, seven bits to a byte.
+    return size + (size < 2 ** 7 ? 1 : size < 2 ** 14 ? 2 : size < 2 ** 21 ? 3 : size < 2 ** 28 ? 4 : 5)
   },
+  // For the largest size that fits in two, three or four bytes, Redis takes one more and Valkey 9 does not.
+  padded: [2, 3, 4].map((bytes) => 2 ** (7 * bytes) - 1 + bytes),
 }
 
 const ZIPLIST_INTEGERS: Record<number, number> = { 192: 2, 208: 4, 224: 8, 240: 3, 254: 1 }
@@ -110,15 +114,21 @@ export function* walkEntries(input: Input, length: number, packing: Packing): St
   let skip = packing.header.length
   let count = 0
   let closed = false
+  let lastSize = 0
   yield* readPieces(input, length, (piece) => {
     let at = skip
     while (at < piece.length) {
-      if (closed) throw mismatch(packing.name)
+      if (closed) {
+        if (!packing.padded?.includes(lastSize)) throw mismatch(packing.name)
+        lastSize = 0
+        have = 0
+      }
       head[have++] = piece[at++] as number
       closed = head[0] === END
       const size = closed ? 0 : packing.entrySize(head, have, count)
       if (size === 0) continue
       at += size - have
+      lastSize = size
       have = 0
       count++
     }

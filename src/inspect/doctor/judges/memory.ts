@@ -9,7 +9,7 @@ import { isBigAtRest } from './size.ts'
 const MB = 1024 * 1024
 const SKEW = { times: 2, bytes: 16 * MB }
 const HEAVY_SLOT = { share: 0.25, bytes: 16 * MB, anyShare: 1024 * MB }
-const HIT_RATE = { lookups: 200, earlier: 1000, drop: 0.25 }
+const HIT_RATE = { lookups: 200, earlier: 1000, drop: 0.25, timesUsualMisses: 2 }
 const EXPIRY = { perSecond: 500, shareOfKeys: 0.02, timesUsual: 5 }
 
 /** Buffers and the backlog are left out, since they say nothing of where the keys are. */
@@ -98,11 +98,18 @@ export function hitRates(node: NodeEvidence): { now: number; earlier: number } {
   }
 }
 
+/** Per second, over the server's life before the doctor watched. */
+function usualRate({ before }: NodeEvidence, field: string): number {
+  return figureOf(before, field) / Math.max(figureOf(before, 'uptime_in_seconds'), 1)
+}
+
 function hitRateLine(node: NodeEvidence): string | undefined {
   const { now, earlier } = hitRates(node)
-  if (!(earlier - now >= HIT_RATE.drop)) return undefined
-  const misses = count(rateOf(node, 'keyspace_misses'))
-  return `The hit rate is ${percent(now)}, down from ${percent(earlier)}: ${misses} misses a second.`
+  const misses = rateOf(node, 'keyspace_misses')
+  // The rate also falls when hits move to the applications' memory, which sends nothing more to the database.
+  const missesRose = misses >= HIT_RATE.timesUsualMisses * usualRate(node, 'keyspace_misses')
+  if (!(earlier - now >= HIT_RATE.drop && missesRose)) return undefined
+  return `The hit rate is ${percent(now)}, down from ${percent(earlier)}: ${count(misses)} misses a second.`
 }
 
 const NO_FLUSH = 'Do not restart or flush Redis, or add nodes: each sends more misses to the database.'
@@ -132,8 +139,7 @@ export const massExpiry: Judge = (node, all) => {
   const [before = 0, after = 0] = [node.before, node.after].map((info) =>
     sum([...keysByDb(info ?? {}).values()]),
   )
-  const usual =
-    figureOf(node.before, 'expired_keys') / Math.max(figureOf(node.before, 'uptime_in_seconds'), 1)
+  const usual = usualRate(node, 'expired_keys')
   // Short TTLs in a steady state expire many keys too, but at the usual rate, and as many are written.
   const unusual = before - after >= expired / 2 || (rate >= EXPIRY.timesUsual * usual && after < 1.2 * before)
   if (!(rate >= EXPIRY.perSecond && expired >= EXPIRY.shareOfKeys * before && unusual)) return []
