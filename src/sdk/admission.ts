@@ -1,3 +1,4 @@
+import { young } from '../base/young.ts'
 import type { Engine } from '../engine/engine.ts'
 import type { Form, Link } from '../engine/link.ts'
 import type { Answer, Call, Verdict } from '../engine/overload/call.ts'
@@ -50,7 +51,7 @@ export function applicant<Command extends Unsent>(
   const exact = engine.scopes.current()?.exact
   const substitute = () => (form && !exact ? engine.degrader.substituteFor(form, call.args, true) : undefined)
   const fail = (error: Error): void => command.reject(error)
-  call.hasAnswer = () => substitute() !== undefined
+  call.hasAnswer = young(() => substitute() !== undefined)
   return {
     call,
     substitute,

@@ -31,6 +31,31 @@ test('a rule that only hides leaves the next match to apply', () => {
 describe.each(clients)('$name', ({ Redis }) => {
   const open = opener(Redis, server)
 
+  test('a pipeline keeps its class, length, custom commands and first commands', async () => {
+    const { redis } = await open({})
+    redis.defineCommand('echoed', { numberOfKeys: 0, lua: 'return ARGV[1]' })
+    const pipeline = redis.pipeline().echoed('a').incr('n')
+    expect(pipeline).toBeInstanceOf(redis.multi().constructor)
+    expect(pipeline).toHaveLength(2)
+    expect((await pipeline.exec()).flat()).toEqual([null, 'a', null, 1])
+    expect(await redis.pipeline([['incr', 'n']]).exec()).toEqual([[null, 2]])
+  })
+
+  test('a pipeline that a subclass has wrapped still runs through the wrapper', async () => {
+    class Wrapping extends Redis {
+      pipeline() {
+        const pipeline = super.pipeline()
+        const incr = pipeline.incr.bind(pipeline)
+        return Object.assign(pipeline, { incr: (key) => incr(`wrapped:${key}`) })
+      }
+    }
+    const { redis } = await opener(Wrapping, server)({})
+    const pipeline = redis.pipeline()
+    pipeline.incr('n')
+    expect(await pipeline.exec()).toEqual([[null, 1]])
+    expect(await server.call('get', 'wrapped:n')).toBe('1')
+  })
+
   test.each([[[]], [[{ match: '*', maxStale: '1s' }]]])(
     'a transaction inside a pipeline runs: %j',
     async (rules) => {

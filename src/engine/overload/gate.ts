@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks'
 import { HeatsinkError } from '../../base/errors.ts'
 import { noop } from '../../base/noop.ts'
+import { young } from '../../base/young.ts'
 import { isProtective, type Policy } from '../../policy/policy.ts'
 import { type CommandSpec, keysOf } from '../../redis/commands.ts'
 import { type Argument, type Key, toKey } from '../../redis/key.ts'
@@ -156,7 +157,7 @@ export class Gate implements TicketHost {
       batch === 'single' && !calls[0]?.own && isSent(verdict)
         ? this.released.follow(ticket.keys, verdict)
         : verdict
-    ticket.proceed = (verdicts) => context.runInAsyncScope(resume, undefined, verdicts.map(followed))
+    ticket.proceed = young((verdicts) => context.runInAsyncScope(resume, undefined, verdicts.map(followed)))
     engine.reader.turns.slowDown()
     holding.add(ticket)
   }

@@ -1,3 +1,4 @@
+import { young } from '../../base/young.ts'
 import { type BreakerSettings, DEFAULT_BREAKER } from '../../policy/overload.ts'
 import { isUnavailable } from '../../redis/errors.ts'
 import type { Key } from '../../redis/key.ts'
@@ -30,7 +31,7 @@ export function protectedRead(engine: Engine, form: Form, call: Call, loads: boo
   const patience = patienceFor(call)
   const key = call.keys[0] as Key
   call.traced = loads
-  call.hasAnswer = () => loads || substitute() !== undefined
+  call.hasAnswer = young(() => loads || substitute() !== undefined)
 
   return new Promise((resolve, reject) => {
     const degrade = (error: Error): boolean => {

@@ -1,4 +1,5 @@
 import { noop } from '../../base/noop.ts'
+import { young } from '../../base/young.ts'
 import type { Engine } from '../../engine/engine.ts'
 import type { Call } from '../../engine/overload/call.ts'
 import { applicant } from '../admission.ts'
@@ -36,10 +37,10 @@ export class AutoPipelines {
   hook(pipeline: Pipeline): void {
     const next = pipeline.sendCommand
     for (const command of pipeline._queue) if (this.callbacksOf(pipeline)) this.tap.issued(command)
-    pipeline.sendCommand = (command) => {
+    pipeline.sendCommand = young((command) => {
       const entering = this.entering(pipeline, command)
       return entering ? next.call(pipeline, entering) : pipeline
-    }
+    })
   }
 
   private callbacksOf(pipeline: Pipeline): Callback[] | undefined {

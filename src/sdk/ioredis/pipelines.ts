@@ -1,3 +1,4 @@
+import { young } from '../../base/young.ts'
 import type { Engine } from '../../engine/engine.ts'
 import { callsFor } from '../admission.ts'
 import type { Hooks } from '../hooks.ts'
@@ -5,6 +6,7 @@ import { Pipelines } from '../pipelines.ts'
 import type { PipelineResult } from '../results.ts'
 import { AutoPipelines } from './auto-pipelines.ts'
 import type { CommandTap } from './commands.ts'
+import { lighten } from './light-pipeline.ts'
 import type { IoredisLink } from './link.ts'
 import { withCallback } from './settle.ts'
 import { submitWhole } from './transactions.ts'
@@ -30,18 +32,18 @@ export function hookPipelines(
     'pipeline',
     (under) =>
       function (this: Client, ...args: unknown[]) {
-        const pipeline: Pipeline = under.pipeline.apply(this, args)
+        const pipeline = lighten(under.pipeline.apply(this, args), this)
         if (client.options.enableAutoPipelining) automatic.hook(pipeline)
         const { exec } = pipeline
         // Inside MULTI, ioredis sends the arguments of `exec` to Redis, so there must be no more than were given.
-        pipeline.exec = (...given) => {
+        pipeline.exec = young((...given) => {
           const final =
             !pipeline.nodeifiedPromise && pipeline._transactions === 0 && !automatic.isAutomatic(pipeline)
           const results =
             final &&
             run(
               pipeline,
-              () => under.pipeline.call(this),
+              () => lighten(under.pipeline.call(this), this),
               () => exec.call(pipeline),
             )
           if (!results) return exec.apply(pipeline, given)
@@ -49,7 +51,7 @@ export function hookPipelines(
           // A pipeline that went to Redis as it is has resolved itself by then, and this changes nothing.
           results.then((all) => pipeline.resolve(all as PipelineResult[]), pipeline.reject)
           return withCallback(pipeline.promise, given[0])
-        }
+        })
         return pipeline
       },
   )

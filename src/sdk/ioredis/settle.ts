@@ -1,3 +1,4 @@
+import { young } from '../../base/young.ts'
 import type { Command } from './types.ts'
 
 /**
@@ -12,19 +13,19 @@ export function onSettled(command: Command, listener: (ok: boolean, outcome: unk
     open = false
     listener(ok, outcome)
   }
-  command.resolve = (raw) => {
+  command.resolve = young((raw) => {
     tell(true, raw)
     return resolve.call(command, raw)
-  }
-  command.reject = (error) => {
+  })
+  command.reject = young((error) => {
     tell(false, error)
     reject.call(command, error)
-  }
+  })
 }
 
 /** Resolves a command with a value that already has its final shape. */
 export function resolveWith(command: Command, value: unknown): void {
-  command.transformReply = () => value
+  command.transformReply = young(() => value)
   command.resolve(value)
 }
 
