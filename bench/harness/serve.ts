@@ -5,10 +5,12 @@ import { join } from 'node:path'
 import type { Storage } from '../../src/server/storage/open.ts'
 import { startPostgres } from '../../test/support/postgres.ts'
 import { type Program, type ServerProcess, startServerProcess } from '../../test/support/served.ts'
+import { withPeak } from './peak.ts'
 
 /** The server tells its usage when asked, and ends with the benchmark. */
-const PRELUDE =
-  'data:text/javascript,process.on("message",()=>process.send(process.resourceUsage())).on("disconnect",()=>process.exit())'
+const PRELUDE = withPeak(`
+  process.on('message', () => process.send({ ...process.resourceUsage(), maxRSS: peak() }))
+  process.on('disconnect', () => process.exit())`)
 
 export const BUILT: Program = {
   file: new URL('../../dist/cli/main.mjs', import.meta.url),

@@ -12,13 +12,13 @@ import { quantile } from '../load/numbers.ts'
 
 const REAL = { agents: 20, perSec: 1000, stormMs: 1500 }
 const SIMULATED = { agents: 1000, perSec: 10_000 }
-const MILD_PER_SEC = 5
+const MILD_PER_SEC = 10
 
 const errorOf = (row: FleetKey | undefined, truth: number): number =>
   Math.abs((row?.readsPerSec ?? 0) / truth - 1)
 
 async function listed(server: Served, key: string): Promise<FleetKey | undefined> {
-  return (await server.call<FleetKey[]>('GET', '/api/hot-keys?limit=200')).find((row) => row.key === key)
+  return (await server.call<FleetKey[]>('GET', '/api/hot-keys?limit=128')).find((row) => row.key === key)
 }
 
 async function jump(bench: Bench, server: Served) {
@@ -144,7 +144,7 @@ export const cases: Case[] = [
           {
             name: 'A key at 1,000/s in each of 20 agents',
             goal: 'listed within 250 ms, with its rate within 10%',
-            measured: `${millis(slowest)} in the slowest of ${trials.length} trials`,
+            measured: `${trials.filter(({ rightMs }) => rightMs <= 250).length} of ${trials.length} trials; the slowest took ${millis(slowest)}`,
             met: slowest <= 250,
           },
         ],

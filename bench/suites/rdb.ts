@@ -9,6 +9,7 @@ import { type RdbKey, readRdb } from '../../src/inspect/rdb/read.ts'
 import { fillShapes, save } from '../../test/rdb/shapes.ts'
 import { startRedis } from '../../test/support/servers.ts'
 import type { Server } from '../harness/context.ts'
+import { PRINT_PEAK } from '../harness/peak.ts'
 import { type Case, figure, megabytes, millis, percent, type Report, times } from '../harness/report.ts'
 import { findRedisTool } from '../harness/tools.ts'
 import { fillLarge, fillMixed, hugeHash, hugeString, LARGE_KEYS, manyKeys } from '../load/dumps.ts'
@@ -107,15 +108,6 @@ const time: Case = {
     return report
   },
 }
-
-// On Linux, maxRSS starts from the parent's size, so the process's own high-water mark is read instead.
-const PRINT_PEAK = `data:text/javascript,${encodeURIComponent(`
-  import { readFileSync } from 'node:fs'
-  const peak = () => process.platform === 'linux'
-    ? /VmHWM:\\s*(\\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1]
-    : process.resourceUsage().maxRSS
-  process.on('exit', () => console.error('peak', peak()))
-`)}`
 
 const memory: Case = {
   name: 'rdb-memory',

@@ -2,13 +2,13 @@ import { fileURLToPath } from 'node:url'
 import { launch } from '../../test/support/processes.ts'
 import { startRedis } from '../../test/support/servers.ts'
 import type { Bench } from '../harness/context.ts'
+import { PRINT_PEAK } from '../harness/peak.ts'
 import { type Case, figure, megabytes, millis, type Row } from '../harness/report.ts'
 import type { HashClient, start as hashJob } from '../jobs/hash.ts'
 import type { start as splitJob } from '../jobs/split.ts'
 import { quantile } from '../load/numbers.ts'
 
 const CLI = fileURLToPath(new URL('../../dist/cli/main.mjs', import.meta.url))
-const REPORT_PEAK = `data:text/javascript,process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))`
 const FILL = "for n = ARGV[1], ARGV[2] - 1 do redis.call('HSET', KEYS[1], 'f' .. n, n) end"
 const FILL_STEP = 100_000
 const LOGGED_MICROS = 1000
@@ -28,7 +28,7 @@ async function splitUnderWrites(bench: Bench, fields: number) {
     const startedAt = performance.now()
     const tool = await launch(process.execPath, [
       '--import',
-      REPORT_PEAK,
+      PRINT_PEAK,
       CLI,
       'split',
       server.url,

@@ -1,5 +1,5 @@
 import { countDistinct } from '../../agent/distinct.ts'
-import { accessesIn, unpackRates } from '../../agent/protocol.ts'
+import { accessesIn, MAX_ADVISED_KEYS, unpackRates } from '../../agent/protocol.ts'
 import { addRates, bucketsIn } from '../../agent/sums.ts'
 import type { HealthRow } from '../../agent/to-server.ts'
 import { kindOf, ratesOf, round, sharingRatio } from '../../engine/reports.ts'
@@ -8,7 +8,8 @@ import type { Heat } from './heat.ts'
 import type { DeploymentView, FleetKey, FleetRates, Health } from './schemas.ts'
 import type { Sum, SummedKey } from './sum.ts'
 
-const LISTED_KEYS = 200
+/** Every agent is asked about this many keys. The sum for one below them would lack the agents that left it out. */
+const LISTED_KEYS = MAX_ADVISED_KEYS
 
 /** Turns a deployment's sum into plain data for users. */
 export function viewOf(deployment: string, sum: Sum, heat: Heat, at: number): DeploymentView {
