@@ -51,8 +51,24 @@ export function compileGlob(glob: string): Matcher {
   const rest = glob.slice(prefix.length)
   if (rest === '') return (text) => text === prefix
   if (rest === '*') return (text) => text.startsWith(prefix)
+  if (!/[?[\\]/.test(rest) && glob.isWellFormed()) return compileStars(glob.split('*'))
   const tokens = (rest.match(TOKEN) ?? []).map(compileToken)
   return (text) => text.startsWith(prefix) && matches(tokens, [...text.slice(prefix.length)])
+}
+
+/** For the text around the stars, the earliest place of each piece is as good as any. */
+function compileStars(pieces: string[]): Matcher {
+  const [first, last, middle] = [pieces[0] as string, pieces.at(-1) as string, pieces.slice(1, -1)]
+  return (text) => {
+    if (!text.startsWith(first) || !text.endsWith(last)) return false
+    let at = first.length
+    for (const piece of middle) {
+      const found = text.indexOf(piece, at)
+      if (found < 0) return false
+      at = found + piece.length
+    }
+    return at <= text.length - last.length
+  }
 }
 
 function compileToken(part: string): Token {

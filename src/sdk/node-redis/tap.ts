@@ -20,7 +20,7 @@ import type { Options, Task } from './types.ts'
 export interface Aim {
   /** The key that a cluster routes by. */
   key?: Argument | undefined
-  wantsPrimary?: boolean
+  wantsPrimary?: boolean | undefined
   /** Set if it was called on one of the client's connections, not on the client. */
   lease?: Lease | undefined
 }
@@ -61,8 +61,16 @@ export class Tap {
   ): Promise<unknown> {
     const { front } = this
     const intent = intentOf(task, options)
-    if (intent && 'line' in intent)
-      return this.single(intent, { ...aim, send: (pass) => dispatch(front.known(task, pass)) })
+    if (intent && 'line' in intent) {
+      // Spreading `aim` would cost a tenth of the command.
+      const { key, wantsPrimary, lease } = aim
+      return this.single(intent, {
+        key,
+        wantsPrimary,
+        lease,
+        send: (pass) => dispatch(front.known(task, pass)),
+      })
+    }
     if (!intent) {
       this.engine.barrier()
       return dispatch(front.unknown(task))
