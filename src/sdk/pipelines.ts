@@ -7,6 +7,8 @@ import { applicant, callsFor, type Kit, type Unsent } from './admission.ts'
 import { merge, type PipelineResult, resultOf } from './results.ts'
 import { withStandby } from './standby.ts'
 
+const SAME_ON_ANY_NODE = new Set(['ping', 'echo'])
+
 /** Sends some of a pipeline's commands as a pipeline of their own. */
 export type SendRest<Command> = (commands: readonly Command[]) => Promise<PipelineResult[]>
 
@@ -39,14 +41,34 @@ export class Pipelines<Command extends Unsent> {
     })
     const misses = commands.filter((_, index) => !results[index])
     if (misses.length === commands.length) return undefined
+    const resolveHits = this.resolveInOrder(commands, results)
     const calls = callsFor(engine, kit, misses)
     const rest = calls
       ? this.admit(misses, calls, send)
       : misses.length > 0
         ? send(misses)
         : engine.reader.deliver([], now)
-    for (const [index, hit] of results.entries()) if (hit) kit.resolve(commands[index] as Command, hit[1])
-    return rest.then((answers) => merge(results, answers))
+    return rest.then((answers) => {
+      resolveHits()
+      return merge(results, answers)
+    })
+  }
+
+  /** Commands may have callbacks, so a hit is resolved just before the next miss. The result resolves the rest. */
+  private resolveInOrder(
+    commands: readonly Command[],
+    hits: readonly (PipelineResult | undefined)[],
+  ): () => void {
+    let next = 0
+    const resolveBefore = (end: number): void => {
+      for (; next < end; next++) {
+        const hit = hits[next]
+        if (hit) this.kit.resolve(commands[next] as Command, hit[1])
+      }
+    }
+    for (let at = 1; at < commands.length; at++)
+      if (hits[at - 1] && !hits[at]) this.kit.onSettled(commands[at] as Command, () => resolveBefore(at))
+    return () => resolveBefore(commands.length)
   }
 
   /** A call that the translator has to do with goes by itself, since it may have to wait for those before it. */
@@ -95,7 +117,9 @@ export class Pipelines<Command extends Unsent> {
       const spec = this.kit.specOf(command)
       if (spec.effect === 'transaction' || spec.effect === 'everything') return undefined
       const keys = spec.effect === 'none' ? [] : keysOf(spec, command.args)
-      if (link.clustered && keys[0] !== undefined && spec.effect !== 'unknown') {
+      if (link.clustered && !SAME_ON_ANY_NODE.has(spec.name)) {
+        // Such a command goes to the node of the pipeline's keys, and without the hits there may be none.
+        if (keys[0] === undefined || spec.effect === 'unknown') return undefined
         // The bare client fails a pipeline that spans nodes, so it must not start to work when a key is hot.
         const owner = link.nodeOf(keys[0])
         if (node !== undefined && owner !== node) return undefined

@@ -144,6 +144,34 @@ describe.each(clients)('$name', ({ Redis }) => {
       expect(heard).toEqual(['cached'])
     })
 
+    test("the callbacks of a pipeline's commands are called in order", async () => {
+      const { redis } = await openMixed()
+      const heard = []
+      const pipeline = redis.pipeline()
+      for (const key of ['hot', 'cold', 'hot', 'hot', 'none', 'hot'])
+        pipeline.get(key, (_, value) => heard.push(value))
+      await pipeline.exec()
+      expect(heard).toEqual(['cached', 'c', 'cached', 'cached', null, 'cached'])
+    })
+
+    test.each([true, false])(
+      'a wrapped exec sees the whole pipeline (enumerable: %s)',
+      async (enumerable) => {
+        class Unwrapping extends Redis {
+          pipeline() {
+            const pipeline = super.pipeline()
+            const { exec } = pipeline
+            const value = async () => (await exec.call(pipeline)).map(([, reply]) => reply)
+            return Object.defineProperty(pipeline, 'exec', { value, enumerable, writable: true })
+          }
+        }
+        const { redis, cached } = await opener(Unwrapping, server)(CACHE_ALL)
+        await server.call('mset', 'hot', 'h', 'cold', 'c')
+        await cached(() => redis.get('hot'))
+        expect(await redis.pipeline().get('hot').get('cold').exec()).toEqual(['h', 'c'])
+      },
+    )
+
     test('MULTI and WATCH always ask Redis', async () => {
       const { redis } = await openMixed()
       expect(await values(redis.multi().get('hot'))).toEqual(['redis'])

@@ -143,6 +143,15 @@ describe('Cluster', () => {
       await cached(() => redis.get('{b}'))
       await expect(redis.mget('{a}1', '{b}')).rejects.toThrow(/CROSSSLOT/)
       await expect(redis.pipeline().get('{a}1').get('{b}').exec()).rejects.toThrow(/same slots/)
+      await expect(redis.pipeline().mget('{a}1', '{b}').exec()).rejects.toThrow(/same slot/)
+    })
+
+    test("a pipeline's command without a key goes to the node of its cached key", async () => {
+      const { redis, cached } = await open()
+      const nodeOfPipeline = async () => (await redis.pipeline().get('k').cluster('myid').exec())[1][1]
+      const owner = await nodeOfPipeline()
+      await cached(() => redis.get('k'))
+      expect(await times(20, nodeOfPipeline)).toEqual(Array(20).fill(owner))
     })
 
     test('close() restores the nodes too', async () => {

@@ -12,7 +12,9 @@ export function lighten(pipeline: Pipeline, client: Client): Pipeline {
   const marked = types.isProxy(pipeline) || Object.getOwnPropertySymbols(pipeline).length > 0
   if (marked || pipeline._queue.length > 0) return pipeline
   const copy = Object.create(withLength(Object.getPrototypeOf(pipeline)))
-  for (const name of Object.keys(pipeline)) {
+  // Instrumentation may define a method that is not enumerable.
+  for (const name of Object.getOwnPropertyNames(pipeline)) {
+    if (name === 'length') continue
     const value = pipeline[name as keyof Pipeline]
     const isMethod = typeof value === 'function' && name !== 'resolve' && name !== 'reject'
     if (isMethod && value !== client[name as keyof Client]) return pipeline

@@ -35,6 +35,7 @@ export function hookPipelines(
         const pipeline = lighten(under.pipeline.apply(this, args), this)
         if (client.options.enableAutoPipelining) automatic.hook(pipeline)
         const { exec } = pipeline
+        const wrapped = Object.hasOwn(pipeline, 'exec')
         // Inside MULTI, ioredis sends the arguments of `exec` to Redis, so there must be no more than were given.
         pipeline.exec = young((...given) => {
           const final =
@@ -43,6 +44,7 @@ export function hookPipelines(
             final &&
             run(
               pipeline,
+              wrapped,
               () => lighten(under.pipeline.call(this), this),
               () => exec.call(pipeline),
             )
@@ -59,12 +61,14 @@ export function hookPipelines(
   /** Undefined if neither memory nor the gate has to do with the pipeline. */
   function run(
     pipeline: Pipeline,
+    wrapped: boolean,
     create: () => Pipeline,
     exec: () => Promise<unknown>,
   ): Promise<unknown> | undefined {
     const commands = pipeline._queue
     const sendRest = (rest: readonly Command[]): Promise<PipelineResult[]> => send(rest, create)
-    const served = pipelines.serve(commands, sendRest)
+    // The application's own `exec` may change the results, and hits would go around it.
+    const served = wrapped ? undefined : pipelines.serve(commands, sendRest)
     const calls = served ? undefined : callsFor(engine, tap.kit, commands)
     if (!calls) return served
     if (!calls.some(({ spec }) => spec.effect === 'transaction'))
