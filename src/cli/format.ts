@@ -7,4 +7,4 @@ export function bar(fraction: number, width: number): [filled: string, empty: st
   return ['█'.repeat(filled), '░'.repeat(width - filled)]
 }
 
-export { printCount as count, printSize as size } from '../inspect/scan/text.ts'
+export { printCount as count, printSize as size } from '../base/print.ts'

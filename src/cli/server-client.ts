@@ -1,6 +1,6 @@
 import { HeatsinkError } from '../base/errors.ts'
 import { secretFromEnv } from '../base/secret.ts'
-import { visible } from '../inspect/scan/text.ts'
+import { visible } from '../inspect/text.ts'
 import type { ServerFlags } from './server-options.ts'
 
 const TIMEOUT_MS = 15_000

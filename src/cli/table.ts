@@ -1,4 +1,4 @@
-import { visible } from '../inspect/scan/text.ts'
+import { visible } from '../inspect/text.ts'
 import type { Paint } from './terminal.ts'
 
 export interface Column<Row> {

@@ -7,9 +7,9 @@ import { TemplateInference } from '../../src/detect/infer-template.ts'
 import { Expiries } from '../../src/inspect/scan/expiries.ts'
 import { remediesFor } from '../../src/inspect/scan/remedies.ts'
 import { Templates } from '../../src/inspect/scan/templates.ts'
-import { showKey } from '../../src/inspect/scan/text.ts'
 import { Throttle } from '../../src/inspect/scan/throttle.ts'
 import { TopKeys } from '../../src/inspect/scan/top-keys.ts'
+import { showKey } from '../../src/inspect/text.ts'
 import { parseKey, printKey, toArgument, toKey, wholeKey } from '../../src/redis/key.ts'
 
 const seeded = { seed: 5, numRuns: 300 }

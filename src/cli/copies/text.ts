@@ -1,5 +1,6 @@
+import { printSize } from '../../base/print.ts'
 import type { CopyInfo, CopyList, Placement } from '../../inspect/copies/public.ts'
-import { printSize, showKey } from '../../inspect/scan/text.ts'
+import { showKey } from '../../inspect/text.ts'
 import { count } from '../format.ts'
 import { type Column, table } from '../table.ts'
 import type { Paint } from '../terminal.ts'

@@ -1,5 +1,5 @@
 import type { DoctorReport, Finding, NodeSummary, Skipped } from '../../inspect/doctor/public.ts'
-import { visible } from '../../inspect/scan/text.ts'
+import { visible } from '../../inspect/text.ts'
 import { count, milliseconds, percent, size } from '../format.ts'
 import { table } from '../table.ts'
 import type { Paint } from '../terminal.ts'

@@ -1,4 +1,4 @@
-import { showKey, visible } from '../../inspect/scan/text.ts'
+import { showKey, visible } from '../../inspect/text.ts'
 import type {
   ExplainedGroup,
   Explanation,

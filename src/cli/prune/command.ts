@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { connect } from '../../inspect/connect/connect.ts'
-import { showKey, visible } from '../../inspect/scan/text.ts'
+import { showKey, visible } from '../../inspect/text.ts'
 import { type Key, parseKey, printKey, toArgument } from '../../redis/key.ts'
 import { refuseBucket } from '../../structures/buckets/marker.ts'
 import { patient, type Sender } from '../../structures/buckets/sender.ts'

@@ -7,8 +7,8 @@ import {
   sectionsOf,
   summaryOf,
 } from '../../inspect/scan/sections.ts'
-import { shellQuote, showKey, visible } from '../../inspect/scan/text.ts'
 import type { Comparison, ScanProgress, ScanReport } from '../../inspect/scan/types.ts'
+import { shellQuote, showKey, visible } from '../../inspect/text.ts'
 import { bar, count, percent, size } from '../format.ts'
 import { type Column, table } from '../table.ts'
 import type { Paint } from '../terminal.ts'

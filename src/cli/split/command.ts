@@ -1,6 +1,6 @@
 import { HeatsinkError } from '../../base/errors.ts'
 import { connect, type Deployment } from '../../inspect/connect/connect.ts'
-import { showKey } from '../../inspect/scan/text.ts'
+import { showKey } from '../../inspect/text.ts'
 import { type Key, MAX_KEY_LENGTH, parseKey, printKey } from '../../redis/key.ts'
 import { slotOf } from '../../redis/slots.ts'
 import { refuseBucket } from '../../structures/buckets/marker.ts'

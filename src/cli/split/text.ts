@@ -1,4 +1,4 @@
-import { visible } from '../../inspect/scan/text.ts'
+import { visible } from '../../inspect/text.ts'
 import type { Progress } from '../../structures/split/mover.ts'
 import type { Headroom, Plan } from '../../structures/split/plan.ts'
 import { bar, count, size } from '../format.ts'

@@ -1,4 +1,4 @@
-import { visible } from '../../inspect/scan/text.ts'
+import { visible } from '../../inspect/text.ts'
 import type { TopKey, TopReport, Traffic } from '../../inspect/top/report.ts'
 import { count, percent, size } from '../format.ts'
 import { type Column, table } from '../table.ts'

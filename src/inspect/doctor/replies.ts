@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { commandSpec } from '../../redis/commands.ts'
 import { heavyOf } from '../../redis/heavy.ts'
 import { type Key, toKey } from '../../redis/key.ts'
-import { visible } from '../scan/text.ts'
+import { visible } from '../text.ts'
 import { isScript, namedKeys } from '../top/tally.ts'
 import type { Client, LatencyEvent, SlowEntry } from './evidence.ts'
 

@@ -1,5 +1,5 @@
 import { type Key, printKey } from '../../redis/key.ts'
-import { matchFor, shellQuote, showKey } from '../scan/text.ts'
+import { matchFor, shellQuote, showKey } from '../text.ts'
 import type { Evidence } from './evidence.ts'
 
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })

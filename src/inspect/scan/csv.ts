@@ -1,5 +1,5 @@
+import { showKey } from '../text.ts'
 import { listedKeys } from './report.ts'
-import { showKey } from './text.ts'
 import type { ScanReport } from './types.ts'
 
 const COLUMNS = [

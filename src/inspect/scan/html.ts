@@ -1,4 +1,6 @@
+import { printSize } from '../../base/print.ts'
 import { type Box, treemap } from '../../base/treemap.ts'
+import { showKey, visible } from '../text.ts'
 import {
   describeKey,
   growthOf,
@@ -8,7 +10,6 @@ import {
   sectionsOf,
   summaryOf,
 } from './sections.ts'
-import { printSize, showKey, visible } from './text.ts'
 import type { ReportedKey, ScanReport } from './types.ts'
 
 const MAX_ROWS = 200

@@ -1,7 +1,7 @@
 import { type Key, printKey } from '../../redis/key.ts'
 import { splitOwnerOf } from '../../redis/split-owner.ts'
+import { matchFor, shellQuote, showKey } from '../text.ts'
 import { DEFAULT_THRESHOLDS, type Measured } from './grade.ts'
-import { matchFor, shellQuote, showKey } from './text.ts'
 import type { Remedy } from './types.ts'
 
 const MAX_BUCKETS = 1024

@@ -1,11 +1,12 @@
+import { printSize } from '../../base/print.ts'
 import { printKey } from '../../redis/key.ts'
 import { slotOf } from '../../redis/slots.ts'
+import { showKey } from '../text.ts'
 import type { Census } from './census.ts'
 import { gradeOf } from './grade.ts'
 import type { FailLimits, Plan } from './options.ts'
 import { remediesFor } from './remedies.ts'
 import { SAMPLES } from './sizing.ts'
-import { printSize, showKey } from './text.ts'
 import type { KeptKey } from './top-keys.ts'
 import type { NodeUsage, ReportedKey, ScanReport } from './types.ts'
 

@@ -1,5 +1,6 @@
+import { printCount as count, printSize } from '../../base/print.ts'
+import { showKey } from '../text.ts'
 import { listedKeys } from './report.ts'
-import { printCount as count, printSize, showKey } from './text.ts'
 import type { Comparison, ReportedKey, ScanReport, Usage } from './types.ts'
 
 /** One table of a report as plain text, for the terminal and the page alike. */

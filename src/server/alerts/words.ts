@@ -1,5 +1,6 @@
+import { printCount, printSize } from '../../base/print.ts'
 import { percent, time } from '../../inspect/doctor/words.ts'
-import { printCount, printSize, showKey, visible } from '../../inspect/scan/text.ts'
+import { showKey, visible } from '../../inspect/text.ts'
 import type { Reading, Subject } from './readings.ts'
 import type { Alert } from './schemas.ts'
 

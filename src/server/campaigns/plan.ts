@@ -1,5 +1,5 @@
+import { printCount, printSize } from '../../base/print.ts'
 import { placesFor } from '../../engine/copies/demand.ts'
-import { printCount, printSize } from '../../inspect/scan/text.ts'
 import { globFor } from '../../policy/glob.ts'
 import type { RuleInput } from '../../policy/input.ts'
 import type { Rule, Settings } from '../../policy/schema.ts'

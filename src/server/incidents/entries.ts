@@ -1,5 +1,5 @@
+import { printCount } from '../../base/print.ts'
 import { percent } from '../../inspect/doctor/words.ts'
-import { printCount } from '../../inspect/scan/text.ts'
 import type { Case } from '../alerts/case.ts'
 import type { Alert } from '../alerts/schemas.ts'
 import { clipped, subjectOf } from '../alerts/words.ts'

@@ -1,6 +1,7 @@
 import { stringify } from 'yaml'
+import { printCount } from '../../base/print.ts'
 import { time } from '../../inspect/doctor/words.ts'
-import { printCount, showKey, visible } from '../../inspect/scan/text.ts'
+import { showKey, visible } from '../../inspect/text.ts'
 import { span, subjectOf } from '../alerts/words.ts'
 import type { Figures, Incident, OnsetEvidence, TimelineEntry } from './schemas.ts'
 

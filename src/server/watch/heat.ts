@@ -1,5 +1,5 @@
 import { count, NO_MORE_NODES, percent } from '../../inspect/doctor/words.ts'
-import { showKey } from '../../inspect/scan/text.ts'
+import { showKey } from '../../inspect/text.ts'
 import type { FleetKey } from '../fleet/schemas.ts'
 import { accessesOf } from './frames.ts'
 import { remedyFor } from './key-remedy.ts'

@@ -1,6 +1,6 @@
 import { isWriteHot } from '../../inspect/doctor/judges/heat.ts'
 import { count, NO_MORE_NODES, percent } from '../../inspect/doctor/words.ts'
-import { matchFor } from '../../inspect/scan/text.ts'
+import { matchFor } from '../../inspect/text.ts'
 import { parseKey } from '../../redis/key.ts'
 import type { FleetKey } from '../fleet/schemas.ts'
 import type { KeyDetail, KeyRemedy } from './schemas.ts'

@@ -1,6 +1,7 @@
 // Reports are masked before they are stored, and again when they are read, because a rule may have come since.
-import { showKey } from '../../inspect/scan/text.ts'
+
 import type { Remedy, ScanReport, TemplateUsage } from '../../inspect/scan/types.ts'
+import { showKey } from '../../inspect/text.ts'
 import { parseKey } from '../../redis/key.ts'
 import { type HiddenBy, hiderOf } from './hiding.ts'
 import type { BigKey, Finding } from './schemas.ts'

@@ -2,7 +2,7 @@
 // tell them apart, by what the loads find, how many keys they are for, and whether the hit rate has just fallen.
 import { sum } from '../../inspect/doctor/evidence.ts'
 import { count, percent, time } from '../../inspect/doctor/words.ts'
-import { visible } from '../../inspect/scan/text.ts'
+import { visible } from '../../inspect/text.ts'
 import type { Health } from '../fleet/schemas.ts'
 import type { DeploymentPoint } from '../history/schemas.ts'
 import type { Finding, NodeLoad } from './schemas.ts'

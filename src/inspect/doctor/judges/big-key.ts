@@ -1,6 +1,6 @@
+import { printSize } from '../../../base/print.ts'
 import { type Key, printKey } from '../../../redis/key.ts'
 import { ownKeyRemedy, remediesFor } from '../../scan/remedies.ts'
-import { printSize } from '../../scan/text.ts'
 import type { KeyHeat } from '../../top/heat.ts'
 import { isScript } from '../../top/tally.ts'
 import {

@@ -1,4 +1,4 @@
-import { printSize } from '../../scan/text.ts'
+import { printSize } from '../../../base/print.ts'
 import { type Client, figureOf, growth, type NodeEvidence, partOf, rateOf } from '../evidence.ts'
 import { type Judge, RANK, type Suspicion } from '../finding.ts'
 import { count, percent, redisCli } from '../words.ts'

@@ -1,6 +1,6 @@
+import { printSize } from '../../../base/print.ts'
 import { printKey } from '../../../redis/key.ts'
 import { slotOf } from '../../../redis/slots.ts'
-import { printSize } from '../../scan/text.ts'
 import type { GroupHeat, Heat, KeyHeat, Load } from '../../top/heat.ts'
 import { commandsOf } from '../../top/report.ts'
 import { cpuShare, type Evidence, type NodeEvidence, rateOf, sum } from '../evidence.ts'

@@ -1,5 +1,5 @@
+import { printSize } from '../../../base/print.ts'
 import { slotOf } from '../../../redis/slots.ts'
-import { printSize } from '../../scan/text.ts'
 import { keysByDb } from '../../top/lfu.ts'
 import { figureOf, growth, median, type NodeEvidence, partGrowth, rateOf, sum } from '../evidence.ts'
 import { type Judge, RANK } from '../finding.ts'

@@ -1,4 +1,4 @@
-import { printSize } from '../../scan/text.ts'
+import { printSize } from '../../../base/print.ts'
 import { commandCost, figureOf, growth, type NodeEvidence } from '../evidence.ts'
 import { type Judge, RANK } from '../finding.ts'
 import { count, redisCli, time, times } from '../words.ts'

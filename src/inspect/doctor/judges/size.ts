@@ -1,5 +1,5 @@
+import { printSize } from '../../../base/print.ts'
 import type { Key } from '../../../redis/key.ts'
-import { printSize } from '../../scan/text.ts'
 import type { KeySize, NodeEvidence } from '../evidence.ts'
 import { count } from '../words.ts'
 

@@ -1,8 +1,6 @@
-import { UNSEEN } from '../../base/print.ts'
-import { globFor } from '../../policy/glob.ts'
-import { type Key, MAX_KEY_LENGTH, parseKey, printKey, toArgument } from '../../redis/key.ts'
-
-export { printCount, printSize } from '../../base/print.ts'
+import { UNSEEN } from '../base/print.ts'
+import { globFor } from '../policy/glob.ts'
+import { type Key, MAX_KEY_LENGTH, parseKey, printKey, toArgument } from '../redis/key.ts'
 
 const escapeBytes = (text: Key) => Buffer.from(toArgument(text)).toString('hex').replace(/../g, '\\x$&')
 
