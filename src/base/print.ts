@@ -12,3 +12,7 @@ export function printSize(bytes: number): string {
 
 /** Rounded, with commas. Intl would add its start-up time to every command. */
 export const printCount = (value: number) => String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',')
+
+export function plural(number: number, one: string, many = `${one}s`): string {
+  return `${printCount(number)} ${number === 1 ? one : many}`
+}

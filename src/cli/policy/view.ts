@@ -1,3 +1,4 @@
+import { plural } from '../../base/print.ts'
 import { showKey, visible } from '../../inspect/text.ts'
 import type {
   ExplainedGroup,
@@ -83,7 +84,7 @@ function groupLines(
   const heading =
     agents === 0
       ? `Agents${who} (none is connected, so their own policies are unknown)`
-      : `${count(agents)} ${agents === 1 ? 'agent' : 'agents'}${who}`
+      : `${plural(agents, 'agent')}${who}`
   const layerLines = layers.map(({ name, rule, line, until }, index) => {
     const where = `${line === null ? '' : `, line ${line}`}${until === null ? '' : `, until ${when(until)}`}`
     return visible(

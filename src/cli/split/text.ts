@@ -1,3 +1,4 @@
+import { plural } from '../../base/print.ts'
 import { visible } from '../../inspect/text.ts'
 import type { Progress } from '../../structures/split/mover.ts'
 import type { Headroom, Plan } from '../../structures/split/plan.ts'
@@ -18,7 +19,7 @@ const STAGES: Record<Progress['stage'], string> = {
 }
 
 export const layoutName = (buckets: number | null): string =>
-  buckets === null ? 'one plain key' : `${count(buckets)} bucket${buckets === 1 ? '' : 's'}`
+  buckets === null ? 'one plain key' : plural(buckets, 'bucket')
 
 export const membersOf = ({ type }: Plan, members: number): string => `${count(members)} ${NOUNS[type][1]}`
 

@@ -47,9 +47,7 @@ export const timeOfDay = inZone(clock)
 export const dateAndTime = inZone({ ...day, ...clock })
 export const fullTime = inZone({ year: 'numeric', ...day, ...clock, timeZoneName: 'short' })
 
-export function plural(number: number, one: string, many = `${one}s`): string {
-  return `${printCount(number)} ${number === 1 ? one : many}`
-}
+export { plural } from '../../base/print.ts'
 
 /** `falling-hit-rate` as `Falling hit rate`. */
 export function sentence(name: string): string {

@@ -1,10 +1,9 @@
+import { printCount } from '../../base/print.ts'
 import { type Key, printKey } from '../../redis/key.ts'
 import { matchFor, shellQuote, showKey } from '../text.ts'
 import type { Evidence } from './evidence.ts'
 
-const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })
-
-export const count = (value: number) => whole.format(value)
+export const count = printCount
 export const percent = (share: number) =>
   share > 0 && share < 0.005 ? 'under 1%' : `${Math.round(Math.min(share, 1) * 100)}%`
 export const time = (ms: number) =>

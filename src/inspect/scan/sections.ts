@@ -1,4 +1,4 @@
-import { printCount as count, printSize } from '../../base/print.ts'
+import { printCount as count, plural, printSize } from '../../base/print.ts'
 import { showKey } from '../text.ts'
 import { listedKeys } from './report.ts'
 import type { Comparison, ReportedKey, ScanReport, Usage } from './types.ts'
@@ -15,7 +15,7 @@ type Columns<Row> = Record<string, ((row: Row) => string) | false>
 
 const signed = (value: number, print: (value: number) => string) => (value > 0 ? '+' : '') + print(value)
 const time = (ms: number) => new Date(ms).toJSON()?.replace(/T(.{8}).*/, ' $1 UTC') ?? 'the far future'
-const keysOf = (keys: number) => `${count(keys)} ${keys === 1 ? 'key' : 'keys'}`
+const keysOf = (keys: number) => plural(keys, 'key')
 
 function span(ms: number): string {
   const units = Object.entries({ d: 8.64e7, h: 3.6e6, m: 60_000 })

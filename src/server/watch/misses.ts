@@ -1,3 +1,4 @@
+import { plural } from '../../base/print.ts'
 // Four troubles look alike from the database's side: it is busy, and requests are slow. The agents' figures
 // tell them apart, by what the loads find, how many keys they are for, and whether the hit rate has just fallen.
 import { sum } from '../../inspect/doctor/evidence.ts'
@@ -79,7 +80,7 @@ function stampede(flow: Flow, loaderMs: number): Cause | undefined {
     kind: 'stampede',
     summary: 'Many callers miss the same few keys at once',
     evidence: [
-      `${count(flow.misses)} misses a second fall on about ${count(keys)} ${keys === 1 ? 'key' : 'keys'}.`,
+      `${count(flow.misses)} misses a second fall on about ${plural(keys, 'key')}.`,
       flow.loads < flow.misses / 2 && 'Most of those callers wait for a load that another has begun.',
     ],
     remedy:

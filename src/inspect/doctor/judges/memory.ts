@@ -1,4 +1,4 @@
-import { printSize } from '../../../base/print.ts'
+import { plural, printSize } from '../../../base/print.ts'
 import { slotOf } from '../../../redis/slots.ts'
 import { keysByDb } from '../../top/lfu.ts'
 import { figureOf, growth, median, type NodeEvidence, partGrowth, rateOf, sum } from '../evidence.ts'
@@ -57,7 +57,7 @@ export const heavySlot: Judge = (node, all) =>
       summary: `Slot ${slot} is too heavy to migrate safely`,
       slot,
       evidence: [
-        `It holds about ${printSize(bytes)} in ${count(keys)} ${keys === 1 ? 'key' : 'keys'}.`,
+        `It holds about ${printSize(bytes)} in ${plural(keys, 'key')}.`,
         dataBytes(node) > 0 && `That is ${percent(bytes / dataBytes(node))} of the node's data.`,
       ],
       remedy:
