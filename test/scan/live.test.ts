@@ -4,13 +4,18 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { connect } from '../../src/inspect/connect/connect.ts'
 import { scan } from '../../src/inspect/index.ts'
 import { scanNode } from '../../src/inspect/scan/scan-node.ts'
-import { sizeKeys } from '../../src/inspect/scan/sizer.ts'
+import { Sizer } from '../../src/inspect/scan/sizer.ts'
 import { slotOf } from '../../src/redis/slots.ts'
 import { tempFolder } from '../support/folders.ts'
 import { startCluster, startRedis } from '../support/servers.ts'
 import { until } from '../support/until.ts'
 import { isRedis6 } from '../support/version.ts'
 import { fillShop, ownRedis, repeat, type Server, SHOP_KEYS } from './support.ts'
+
+async function sizeKeys(node, keys: string[]) {
+  const sizer = await Sizer.open(node)
+  return sizer.size(keys, 0).finally(() => sizer.close())
+}
 
 let shop: Server
 beforeAll(async () => {

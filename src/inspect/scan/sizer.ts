@@ -69,9 +69,3 @@ export class Sizer {
     this.redis.disconnect()
   }
 }
-
-/** Type, elements, bytes and expiry of keys on one node, in short turns. Missing keys are left out. */
-export async function sizeKeys(node: RedisNode, keys: Key[], db = 0): Promise<SizedKey[]> {
-  const sizer = await Sizer.open(node)
-  return sizer.size(keys, db).finally(() => sizer.close())
-}
