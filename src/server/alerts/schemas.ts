@@ -80,7 +80,6 @@ export const alertSettings = z.strictObject({
 export type AlertSettings = z.output<typeof alertSettings>
 
 const load = z.object({ accessesPerSec: z.number(), redisPerSec: z.number() })
-export type Load = z.output<typeof load>
 
 export const alert = z.object({
   id: z.string(),

@@ -56,7 +56,6 @@ export const fleetTemplate = rates.extend({
   template: z.string(),
   hotKeys: z.number(),
 })
-export type FleetTemplate = z.output<typeof fleetTemplate>
 
 const timing = z.object({ p50: unknownRate, p95: unknownRate, p99: unknownRate }).describe('Milliseconds')
 

@@ -86,13 +86,6 @@ export function checkDuration(text: unknown, what: string): number {
   throw invalid(`${what} must be a duration with its unit, such as "30s" or "7d", but is ${shown(text)}`)
 }
 
-/** An integer from Redis as a number, or an error if that would round it. */
-export function exactInteger(raw: unknown, what: string): number {
-  const value = Number(String(raw))
-  if (!Number.isSafeInteger(value)) throw inexact(what)
-  return value
-}
-
 export function inexact(what: string): HeatsinkError {
   const message = `${what} is beyond ±${Number.MAX_SAFE_INTEGER}, where numbers stop being exact; use a larger unit`
   return new HeatsinkError('OUT_OF_RANGE', message)
