@@ -9,6 +9,8 @@ import { downsample, floorTo, readFrames, readRange, type Stored, writeFrames } 
 const SECOND = 1000
 const DOWNSAMPLE_MS = 10_000
 const RECENT_MS = 300_000
+/** Five minutes of frames take megabytes, so they are kept only while they are asked for. */
+const RECENT_KEPT_MS = 15_000
 const BASELINE = {
   stepMs: 60_000,
   overMs: 6 * 3_600_000,
@@ -21,7 +23,7 @@ const BASELINE = {
 export class History {
   private readonly core: Core
   private readonly downsampledAt = new Map<string, number>()
-  private readonly recents = new LRUCache<string, Stored[]>({ max: 16 })
+  private readonly recents = new LRUCache<string, { askedAt: number; frames: Stored[] }>({ max: 16 })
   private readonly baselines = new Map<
     string,
     { at: number; usual: Promise<Map<string, number> | undefined> }
@@ -45,6 +47,8 @@ export class History {
   /** Stores this second of each deployment that this server owns, all in one transaction. */
   async record(frames: [deployment: string, frame: Frame | undefined][]): Promise<void> {
     const now = this.core.clock.now()
+    for (const [name, { askedAt }] of [...this.recents])
+      if (now - askedAt > RECENT_KEPT_MS) this.recents.delete(name)
     const second = { at: floorTo(now, SECOND), stepMs: SECOND }
     const rows = frames.flatMap(([name, frame]): [string, Stored][] =>
       frame ? [[name, { ...frame, ...second }]] : [],
@@ -76,10 +80,10 @@ export class History {
   /** The last five minutes. Only the seconds since the last call are read. */
   async recent(deployment: string): Promise<Stored[]> {
     const now = this.core.clock.now()
-    const known = (this.recents.get(deployment) ?? []).filter(({ at }) => at > now - RECENT_MS)
+    const known = (this.recents.get(deployment)?.frames ?? []).filter(({ at }) => at > now - RECENT_MS)
     const from = (known.at(-1)?.at ?? now - RECENT_MS) + 1
     const frames = [...known, ...(await readFrames(this.core.db, deployment, SECOND, from, now + 1))]
-    this.recents.set(deployment, frames)
+    this.recents.set(deployment, { askedAt: now, frames })
     return frames
   }
 
