@@ -101,7 +101,7 @@ test('a listpack with more entries than its header can count is walked, compress
   for (const compression of ['yes', 'no']) {
     await own.call('config', 'set', 'rdbcompression', compression)
     const { keys, summary } = await read(await saved(own), 5000)
-    expect(keys).toMatchObject([{ encoding: 'listpack', elements: fields.length }])
+    expect(keys).toMatchObject([{ encoding: isRedis6 ? 'ziplist' : 'listpack', elements: fields.length }])
     expect(summary.verified).toBe(false)
   }
 })

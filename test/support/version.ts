@@ -11,4 +11,6 @@ export const refusesQueuedReads = / v=(6|7\.0)\./.test(banner)
 
 export const ALLOW_DEBUG = isRedis6 ? [] : ['--enable-debug-command', 'yes']
 /** ACL rules. Redis 6 cannot take one subcommand away. */
-export const NO_TRACKING = isRedis6 ? ['-client', '+client|id', '+client|setname'] : ['-client|tracking']
+export const NO_TRACKING = isRedis6
+  ? ['-client', '+client|id', '+client|setname', '+client|kill']
+  : ['-client|tracking']

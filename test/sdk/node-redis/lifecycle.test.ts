@@ -6,6 +6,7 @@ import { slotOf } from '../../../src/redis/slots.ts'
 import { attachForTest, CACHE_ALL, forSuite, SHARE_ALL, times } from '../../support/attached.ts'
 import { nodeRedises, opened } from '../../support/node-redis.ts'
 import { startCluster, startRedis, startSentinel } from '../../support/servers.ts'
+import { NO_TRACKING } from '../../support/version.ts'
 import { outcome, scenesForFile } from './scene.ts'
 
 const scenes = await scenesForFile()
@@ -41,7 +42,7 @@ describe.each(scenes)('$name', ({ kind, major, create, open, direct, serverOf })
 
   test('a lost connection empties the cache, which then fills again', async () => {
     const server = await serverOf('k')
-    await server.call('acl', 'setuser', 'default', '-client|tracking')
+    await server.call('acl', 'setuser', 'default', ...NO_TRACKING)
     onTestFinished(() => server.call('acl', 'setuser', 'default', '+@all'))
     const { redis, cached } = await open(CACHE_ALL, {}, { maximum: 1 })
     await cached(() => redis.get('k'))
@@ -104,7 +105,14 @@ describe('TLS, a URL, a db and a credentials provider', () => {
 
   test.each(usual)('$name', async ({ createClient, RESP, major }) => {
     const server = suite.current
-    const needed = ['+select', '+client|id', '+client|tracking', '+subscribe', '&__redis__:invalidate']
+    const needed = [
+      '+select',
+      '+client|id',
+      '+client|tracking',
+      '+subscribe',
+      'resetchannels',
+      '&__redis__:invalidate',
+    ]
     await server.call('acl', 'setuser', 'shop', 'reset', 'on', '>pw', '~*', '+@read', '+set', ...needed)
     const options = () => ({
       RESP,

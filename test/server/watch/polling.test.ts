@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { startCluster, startRedis, startSentinel } from '../../support/servers.ts'
 import { until } from '../../support/until.ts'
+import { isRedis6 } from '../../support/version.ts'
 import { onEachDatabase, serverTime } from '../support.ts'
 import { addressOf, forThisTest, watching } from './scene.ts'
 
@@ -23,7 +24,7 @@ test('polls on one kept connection with PING and INFO only, and unknown is not z
   expect(load.commandsPerSec).toBeGreaterThan(500)
   await server.pass(16_000)
   expect(await redis.commandCalls()).toEqual({
-    'config|resetstat': 1,
+    [isRedis6 ? 'config' : 'config|resetstat']: 1,
     eval: 1,
     get: 5000,
     ping: 10,
