@@ -56,6 +56,23 @@ describe.each(clients)('$name', ({ Redis }) => {
     expect(await server.call('get', 'wrapped:n')).toBe('1')
   })
 
+  test('a wrapped exec gives its own results under a rule, or rejects with nothing run', async () => {
+    class Unwrapping extends Redis {
+      pipeline() {
+        const pipeline = super.pipeline()
+        const exec = pipeline.exec.bind(pipeline)
+        return Object.assign(pipeline, { exec: async () => ({ values: (await exec()).map(([, n]) => n) }) })
+      }
+    }
+    const rules = [{ match: 'few', limit: { perSecond: 2 }, breaker: true }]
+    const { redis } = await opener(Unwrapping, server)({ rules })
+    const increment = () => redis.pipeline().incr('few').incr('any').exec()
+    expect(await increment()).toEqual({ values: [1, 1] })
+    expect(await increment()).toEqual({ values: [2, 2] })
+    await expect(increment()).rejects.toMatchObject({ code: 'RATE_LIMITED' })
+    expect(await server.call('mget', 'few', 'any')).toEqual(['2', '2'])
+  })
+
   test.each([[[]], [[{ match: '*', maxStale: '1s' }]]])(
     'a transaction inside a pipeline runs: %j',
     async (rules) => {

@@ -40,14 +40,20 @@ export function hookPipelines(
         pipeline.exec = young((...given) => {
           const final =
             !pipeline.nodeifiedPromise && pipeline._transactions === 0 && !automatic.isAutomatic(pipeline)
-          const results =
-            final &&
-            run(
-              pipeline,
-              wrapped,
-              () => lighten(under.pipeline.call(this), this),
-              () => exec.call(pipeline),
-            )
+          if (!final) return exec.apply(pipeline, given)
+          if (wrapped) {
+            // The application's own `exec` may reshape the results, so hits and refusals cannot be merged in.
+            const calls = callsFor(engine, tap.kit, pipeline._queue)
+            if (!calls) return exec.apply(pipeline, given)
+            pipeline.exec = exec
+            const whole = submitWhole(engine, tap, pipeline, calls, async () => exec.call(pipeline))
+            return withCallback(whole, given[0])
+          }
+          const results = run(
+            pipeline,
+            () => lighten(under.pipeline.call(this), this),
+            () => exec.call(pipeline),
+          )
           if (!results) return exec.apply(pipeline, given)
           pipeline.nodeifiedPromise = true
           // A pipeline that went to Redis as it is has resolved itself by then, and this changes nothing.
@@ -61,14 +67,12 @@ export function hookPipelines(
   /** Undefined if neither memory nor the gate has to do with the pipeline. */
   function run(
     pipeline: Pipeline,
-    wrapped: boolean,
     create: () => Pipeline,
     exec: () => Promise<unknown>,
   ): Promise<unknown> | undefined {
     const commands = pipeline._queue
     const sendRest = (rest: readonly Command[]): Promise<PipelineResult[]> => send(rest, create)
-    // The application's own `exec` may change the results, and hits would go around it.
-    const served = wrapped ? undefined : pipelines.serve(commands, sendRest)
+    const served = pipelines.serve(commands, sendRest)
     const calls = served ? undefined : callsFor(engine, tap.kit, commands)
     if (!calls) return served
     if (!calls.some(({ spec }) => spec.effect === 'transaction'))

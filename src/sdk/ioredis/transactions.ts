@@ -3,7 +3,6 @@ import type { Call } from '../../engine/overload/call.ts'
 import { commandSpec } from '../../redis/commands.ts'
 import { callsFor } from '../admission.ts'
 import type { Hooks } from '../hooks.ts'
-import type { PipelineResult } from '../results.ts'
 import type { CommandTap } from './commands.ts'
 import { clientOf } from './kit.ts'
 import { withCallback } from './settle.ts'
@@ -29,31 +28,26 @@ export function hookTransactions(hooks: Hooks, engine: Engine, tap: CommandTap):
       const calls = callsFor(engine, tap.kit, transaction._queue)
       if (!calls) return exec.apply(transaction, given)
       const ended = [...calls, engine.gate.describe(commandSpec('exec'), [])]
-      const outcome = submitWhole(
-        engine,
-        tap,
-        transaction,
-        ended,
-        () => exec.call(transaction),
-        (error) => Promise.reject(error),
-      )
+      const outcome = submitWhole(engine, tap, transaction, ended, () => exec.call(transaction))
       return withCallback(outcome, given[0])
     }
   }
 }
 
-function firstError(results: PipelineResult[] | null): Error | undefined {
-  return results?.find(([error]) => error)?.[0] ?? undefined
+/** An aborted transaction gives null, and an `exec` that the application has wrapped may give anything. */
+function firstError(results: unknown): Error | undefined {
+  if (!Array.isArray(results)) return undefined
+  return results.find((result) => result?.[0] instanceof Error)?.[0]
 }
 
-/** Sends all of a pipeline that holds a transaction, or none of it. `refused` gives the outcome of the latter. */
+/** Sends all of a pipeline, or none of it. `refused` gives the outcome of the latter. */
 export function submitWhole(
   engine: Engine,
   tap: CommandTap,
   pipeline: Pipeline,
   calls: readonly Call[],
   send: () => Promise<unknown>,
-  refused: (error: Error) => unknown,
+  refused: (error: Error) => unknown = (error) => Promise.reject(error),
 ): Promise<unknown> {
   const commands: Command[] = [...pipeline._queue]
   return new Promise((resolve) => {
@@ -69,7 +63,7 @@ export function submitWhole(
         if (engine.gate.unlinks(calls[index] as Call)) tap.kit.unlink(command)
       const sent = send()
       const { done } = verdict
-      if (done) sent.then((results) => done(firstError(results as PipelineResult[] | null)), done)
+      if (done) sent.then((results) => done(firstError(results)), done)
       resolve(sent)
     })
   })
