@@ -6,6 +6,7 @@ import { toKey } from '../../redis/key.ts'
 import { applicant, type Kit } from '../admission.ts'
 import type { Hooks, Method } from '../hooks.ts'
 import { Coalescer } from './coalescer.ts'
+import { DemotionGuard } from './demotion.ts'
 import { kitOf } from './kit.ts'
 import type { IoredisLink } from './link.ts'
 import { onSettled, settleWith } from './settle.ts'
@@ -56,10 +57,12 @@ export class CommandTap {
   /** For what is sent straight to a node of a cluster, such as FLUSHALL on each of `nodes()`. */
   hookNode(hooks: Hooks): void {
     const tap = this
+    const demotion = new DemotionGuard(this.link.OwnCommand)
     hooks.add(
       'sendCommand',
       (under) =>
         function (this: Client, command: Marked, stream?: unknown) {
+          demotion.before(this, command)
           if (tap.isOurs(command))
             return stream ? under.sendCommand.call(this, command, stream) : tap.passOwn(under, this, command)
           const spec = command[SEEN] ?? tap.specOf(command)

@@ -54,6 +54,8 @@ export interface Client extends EventEmitter {
     stringNumbers?: boolean
     replyMapping?: string
     scaleReads?: unknown
+    /** On a node of a cluster: the client takes it for a replica. */
+    readOnly?: boolean
     enableAutoPipelining?: boolean
     autoPipeliningIgnoredCommands?: string[]
   }
