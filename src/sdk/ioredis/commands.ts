@@ -1,4 +1,3 @@
-import { noop } from '../../base/noop.ts'
 import type { Engine } from '../../engine/engine.ts'
 import type { Form } from '../../engine/link.ts'
 import { type CommandSpec, commandSpec } from '../../redis/commands.ts'
@@ -9,7 +8,7 @@ import { Coalescer } from './coalescer.ts'
 import { DemotionGuard } from './demotion.ts'
 import { kitOf } from './kit.ts'
 import type { IoredisLink } from './link.ts'
-import { onSettled, settleWith } from './settle.ts'
+import { dropTraced, onSettled, settleWith } from './settle.ts'
 import { addressOf, type Client, type Command } from './types.ts'
 
 /** Commands pass `sendCommand` again after an offline queue, a reconnect, a redirection or an automatic pipeline. */
@@ -105,8 +104,7 @@ export class CommandTap {
     if (!call) return false
     const { apply } = applicant(engine, this.kit, command, call)
     engine.gate.submit([call], 'single', ([verdict = {}]) => {
-      const traced = apply(verdict) && send()
-      if (traced !== command.promise && traced instanceof Promise) traced.catch(noop)
+      if (apply(verdict)) dropTraced(command, send())
     })
     return true
   }

@@ -1,4 +1,5 @@
 import { noop } from '../../base/noop.ts'
+import { dropTraced } from './settle.ts'
 import type { Client, Command, CommandClass } from './types.ts'
 
 /**
@@ -34,7 +35,6 @@ export class DemotionGuard {
   private send(node: Client, name: string): void {
     const command = new this.OwnCommand(name, [], { replyEncoding: null })
     command.promise.catch(noop)
-    const traced = node.sendCommand(command)
-    if (traced instanceof Promise) traced.catch(noop)
+    dropTraced(command, node.sendCommand(command))
   }
 }

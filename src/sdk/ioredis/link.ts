@@ -9,7 +9,7 @@ import { withPrefix } from '../adapter.ts'
 import type { Method } from '../hooks.ts'
 import { NO_NODE, SlotMap } from '../slot-map.ts'
 import { Forms } from './forms.ts'
-import { onSettled } from './settle.ts'
+import { dropTraced, onSettled } from './settle.ts'
 import { openSide } from './side.ts'
 import {
   addressOf,
@@ -110,8 +110,7 @@ export class IoredisLink implements Link {
       command.promise.catch(noop)
       done(outcome as Error)
     })
-    const traced = target.sendCommand(command)
-    if (traced !== command.promise && traced instanceof Promise) traced.catch(noop)
+    dropTraced(command, target.sendCommand(command))
   }
 
   together(task: () => void): void {

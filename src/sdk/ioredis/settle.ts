@@ -1,3 +1,4 @@
+import { noop } from '../../base/noop.ts'
 import { young } from '../../base/young.ts'
 import type { Command } from './types.ts'
 
@@ -21,6 +22,11 @@ export function onSettled(command: Command, listener: (ok: boolean, outcome: unk
     tell(false, error)
     reject.call(command, error)
   })
+}
+
+/** While it is traced, `sendCommand` gives a second promise. Where nobody gets that one, it must not reject unhandled. */
+export function dropTraced(command: Command, sent: unknown): void {
+  if (sent !== command.promise && sent instanceof Promise) sent.catch(noop)
 }
 
 /** Resolves a command with a value that already has its final shape. */
