@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Dice } from '../dice.ts'
 import { now } from '../history.ts'
 import { lossOf } from '../world/evidence.ts'
-import { caughtUp, PATIENCE_MS, type Shard, shardsOf, waitFor } from '../world/nodes.ts'
+import { caughtUp, cutOff, PATIENCE_MS, type Shard, shardsOf, waitFor } from '../world/nodes.ts'
 import type { World } from '../world/world.ts'
 import { aWhile, type Fault } from './fault.ts'
 
@@ -15,9 +15,7 @@ async function doom(world: World, dice: Dice, lagMs: number, end: 'kill' | 'paus
   const { primary, replica } = shard
   const cutAt = now()
   if (lagMs > 0) {
-    // The primary has no password, so a replica that sends one cannot connect again.
-    await replica.call('config', 'set', 'masterauth', 'cut-off')
-    await replica.call('client', 'kill', 'type', 'master')
+    await cutOff(replica)
     await sleep(lagMs)
   }
   await primary.call('client', 'pause', 2 * PATIENCE_MS, 'write')

@@ -54,6 +54,12 @@ export async function caughtUp({ primary, replica }: Shard): Promise<void> {
   await waitFor('a replica to catch up', async () => (await offsetOf(replica)) >= written)
 }
 
+/** Until its `masterauth` is cleared. The primary has no password, so a replica that sends one cannot connect again. */
+export async function cutOff(replica: PrivateServer): Promise<void> {
+  await replica.call('config', 'set', 'masterauth', 'cut-off')
+  await replica.call('client', 'kill', 'type', 'master')
+}
+
 /** Resolves once every node is up, they agree on who serves what, and the replicas are current. */
 export async function healthy(cluster: Nodes): Promise<void> {
   const shards = await waitFor('the cluster to heal', async () => {

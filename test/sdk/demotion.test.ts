@@ -1,5 +1,5 @@
 import { describe, test } from 'vitest'
-import { healthy } from '../../chaos/world/nodes.ts'
+import { cutOff, healthy } from '../../chaos/world/nodes.ts'
 import { attach } from '../../src/index.ts'
 import { clients, valkeyClient } from '../support/clients.ts'
 import { startCluster } from '../support/servers.ts'
@@ -43,9 +43,7 @@ describe.each([...clients, valkeyClient])('$name', ({ Cluster }) => {
 
       const successor = await cluster.failover(old)
       await healthy(cluster)
-      // The primary has no password, so a replica that sends one cannot connect again.
-      await old.call('config', 'set', 'masterauth', 'cut-off')
-      await old.call('client', 'kill', 'type', 'master')
+      await cutOff(old)
       await successor.call('set', KEY, 'new')
       await until(() => {
         redis.refreshSlotsCache()
